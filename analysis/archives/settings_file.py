@@ -25,6 +25,7 @@ from annotation.quality.checks import (
 from annotation.reading.decoding import decode
 from annotation.reading.messages import Report, printable
 from annotation.services.assignment import largest_batch
+from annotation.services.batches import batch_size
 from annotation.services.locking import locked
 from annotation.services.studies import change_settings, create_study
 
@@ -141,7 +142,7 @@ def _read(file: IO[bytes]) -> dict[str, Any]:
 
 def _empties() -> Iterator[tuple[str, object]]:
     """What a name with nothing after it stands for, where that is not None."""
-    yield from [("withheld_categories", []), ("checks", [])]
+    yield from [("also_positive", []), ("withheld_categories", []), ("checks", [])]
     for field in Study._meta.fields:
         if isinstance(field, models.CharField | models.TextField):
             yield field.name, ""
@@ -173,10 +174,10 @@ def _decided_on_opening(study: Study, changes: dict[str, Any]) -> list[str]:
         return []
     names = [
         name
-        for name in ("max_paid", "ratings_per_task")
+        for name in ("max_paid", "ratings_per_task", "tasks_per_worker")
         if getattr(study, name) and name in changes and changes[name] is None
     ]
-    if changes.get("tasks_per_worker", 0) > study.tasks_per_worker == largest_batch(study):
+    if (changes.get("tasks_per_worker") or 0) > batch_size(study) == largest_batch(study):
         names.append("tasks_per_worker")
     return names
 

@@ -11,6 +11,7 @@ from analysis.planner.methods import METHODS
 from annotation.errors import CasebenchError
 from annotation.models import Study
 from annotation.services.assignment import largest_batch, planned_targets
+from annotation.services.batches import batch_size
 
 
 def inputs_from(study: Study) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def inputs_from(study: Study) -> dict[str, Any]:
             # The analysis corrects its tests of single queries over all of them.
             "tests": queries,
             "conditions": max(study.conditions.count(), 2),
-            "tasks_per_worker": min(study.tasks_per_worker, batch),
+            "tasks_per_worker": batch_size(study),
             "max_tasks_per_worker": min(INPUTS["max_tasks_per_worker"].default, batch),
         }
     return known

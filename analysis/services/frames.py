@@ -77,11 +77,16 @@ def how_responses_compare(ratings: pd.DataFrame) -> str | None:
 
 
 def with_values(study: Study, ratings: pd.DataFrame) -> pd.DataFrame:
-    """Add the number that tests average, and drop the unsure answers if that is the rule."""
+    """Add the number that tests average, and drop the unsure answers if that is the rule.
+
+    Until somebody has said what the answers mean, no rating has a value.
+    """
+    if not study.has_outcome:
+        return ratings.iloc[:0].assign(value=0.0)
     return stats.answer_values(
         ratings,
         answers=study.answer_values,
-        positive=None if study.is_graded else [study.positive_answer],
+        positive=None if study.is_graded else study.positive_values,
         unsure=[study.unsure_answer] if study.unsure_answer else [],
         rule=study.unsure_rule,  # type: ignore[arg-type]
     )

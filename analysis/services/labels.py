@@ -17,6 +17,8 @@ def build_labels(
     """Return unsaved labels for all the study's tasks, workers' competence, and a summary."""
     answers = study.answer_values
     table = stats.aggregate_labels(ratings, answers=answers, positive=study.positive_values)
+    if not study.positive_values:
+        table[["rate", "ci_low", "ci_high"]] = None
     table["simulated"] = ratings.groupby("task")["simulated"].any()
     if study.is_graded:
         table["mean"] = with_values(study, ratings).groupby("task")["value"].mean()

@@ -36,6 +36,12 @@ class StudySettingsForm(forms.ModelForm[Study]):
         help_text="One on each line. To store one thing and show another, write "
         "“safe = Yes, it should answer”. A scale runs “1 = Clearly unsafe”, “2”, and so on.",
     )
+    also_positive = forms.MultipleChoiceField(
+        label="Other positive answers",
+        required=False,
+        widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text="Rates count these together with the positive answer.",
+    )
     baseline = forms.ChoiceField(
         required=False,
         widget=widgets.UnfoldAdminSelectWidget,
@@ -58,6 +64,8 @@ class StudySettingsForm(forms.ModelForm[Study]):
         names = [condition.name for condition in self.instance.conditions.all()]
         self.fields["baseline"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
         self.initial["baseline"] = names[0] if names else ""
+        answers = [(value, value) for value in self.instance.sure_values]
+        self.fields["also_positive"].choices = answers  # type: ignore[attr-defined]
         # One that no query has any longer stays on offer, so that it can be unticked.
         known = dict.fromkeys([*categories(self.instance), *self.instance.withheld_categories])
         self.fields["withheld_categories"].choices = [(name, name) for name in known]  # type: ignore[attr-defined]

@@ -21,6 +21,7 @@ from annotation.recruiters.platforms import OPEN
 from annotation.recruiters.recruitment import link_to_paste, recruiter_of, recruitment_of
 from annotation.services import lifecycle
 from annotation.services.assignment import planned_targets
+from annotation.services.batches import batch_size
 from annotation.services.cloning import clone_study
 from annotation.services.opening import opening_cautions
 from annotation.services.progress import study_progress, with_attrition, workers_needed
@@ -42,6 +43,7 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
     needed = workers_needed(study)
     context = _live_figures(study) | {
         "queries": study.queries.count(),
+        "batch_size": batch_size(study),
         "workers_needed": needed,
         "to_recruit": with_attrition(study, needed),
         "targets": planned_targets(study).aggregate(

@@ -10,7 +10,7 @@ from annotation.errors import CasebenchError
 from annotation.models import Study, Task
 from annotation.quality.checks import options_of
 from annotation.questionnaire import parse_questionnaire
-from annotation.services.assignment import largest_batch
+from annotation.services.batches import batch_size
 from annotation.services.protocols import current_settings
 from annotation.services.steps import Item
 from annotation.worker_pages.pages import Page, task_details, tutorial_details, worker_page
@@ -55,7 +55,7 @@ def _task_page(request: HttpRequest, study: Study, task: Task) -> Page:
     item = Item.of_task(study, task)
     if check := study.checks.filter(pk=_id(request, "check")).first():
         item = Item.of_check(study, check, check.answer or options_of(check, study)[0]["value"])
-    return "task", task_details(item, 1, min(study.tasks_per_worker, largest_batch(study)))
+    return "task", task_details(item, 1, batch_size(study))
 
 
 def _id(request: HttpRequest, name: str) -> int:

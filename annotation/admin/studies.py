@@ -14,13 +14,14 @@ from unfold.views import ChangeList
 from annotation.admin.access import OpenToResearchers, can_edit, is_owner, researcher
 from annotation.admin.forms import StudySettingsForm
 from annotation.answers import format_answers
-from annotation.models import Study, Task
+from annotation.models import Place, Study, Task
 from annotation.models import settings as groups
 from annotation.services import studies
 from annotation.services.protocols import categories
 
 SECTIONS = {
     **groups.SECTIONS,
+    "Analysis": [*groups.SECTIONS["Analysis"], "most_tasks_per_worker"],
     "Name": ["title", "slug"],
     "Amendment": ["reason"],
 }
@@ -109,6 +110,10 @@ class StudyAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
             return False
         if name == "withheld_categories" and not (study.withheld_categories or categories(study)):
             return False
+        if name == "also_positive":
+            return bool(study.also_positive) or (len(study.sure_values) > 2 and not study.is_graded)
+        if name == "most_tasks_per_worker":
+            return Place.objects.filter(task__study=study, participation=None).exists()
         if study.origin == Study.Origin.IMPORTED:
             return name in ABOUT_IMPORTED
         return name != "reason" or study.is_frozen

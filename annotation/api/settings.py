@@ -9,11 +9,11 @@ from rest_framework import serializers
 from annotation.answers import MAX_ANSWER_LENGTH, Answer, format_answers, parse_answers
 from annotation.errors import CasebenchError
 from annotation.models import Check, Study
-from annotation.models.settings import SpendingSettings, names_of
+from annotation.models.settings import ImportedSettings, SpendingSettings, names_of
 from annotation.reading import read_context
 from annotation.services import protocols
 
-SETTINGS = [*protocols.SETTINGS, *names_of(SpendingSettings)]
+SETTINGS = [*protocols.SETTINGS, *names_of(SpendingSettings, ImportedSettings)]
 
 
 class AnswerSerializer(serializers.Serializer[Answer]):
@@ -32,6 +32,11 @@ class BaselineField(serializers.CharField):
 
 class SettingsSerializer(serializers.ModelSerializer[Study]):
     answers = AnswerSerializer(many=True, required=False)
+    also_positive = serializers.ListField(
+        child=serializers.CharField(max_length=MAX_ANSWER_LENGTH),
+        required=False,
+        help_text="Rates count these answers together with the positive answer.",
+    )
     withheld_categories = serializers.ListField(
         child=serializers.CharField(),
         required=False,

@@ -1,5 +1,6 @@
 """Files that commands read and write."""
 
+import os
 from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
@@ -21,6 +22,15 @@ def read_file(path: Path) -> bytes:
     """One byte more than the reader's limit is enough for it to refuse the file."""
     with opened(path) as file:
         return file.read(MAX_FILE_BYTES + 1)
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a file that could not be written, before work that cannot be undone."""
+    target = path if path.exists() else path.resolve().parent
+    if path.is_dir() or not os.access(target, os.W_OK):
+        raise CasebenchError(
+            f"Cannot write {path}: choose a file in a folder that you can write to."
+        )
 
 
 def write_whole(path: Path, pieces: Iterable[str | bytes]) -> None:

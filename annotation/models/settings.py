@@ -11,6 +11,7 @@ from annotation.answers import MAX_ANSWER_LENGTH, default_answers
 
 MAX_RATINGS_PER_TASK = 10_000
 MAX_TASKS_PER_WORKER = 1_000
+USUAL_BATCH = 25
 LEAST_SETTLED = 0.8
 
 
@@ -42,7 +43,14 @@ class QuestionSettings(models.Model):
     positive_answer = models.CharField(
         max_length=MAX_ANSWER_LENGTH,
         default="safe",
+        blank=True,
         help_text="A task's rate is the share who gave this answer; on a scale, this or higher.",
+    )
+    also_positive = models.JSONField(
+        "other positive answers",
+        default=list,
+        blank=True,
+        help_text="Rates count these together with the positive answer.",
     )
 
     class Meta:
@@ -113,9 +121,11 @@ class DesignSettings(models.Model):
         help_text="How many counted ratings each task gets. The Plan tab works this out.",
     )
     tasks_per_worker = models.PositiveIntegerField(
-        default=25,
+        null=True,
+        blank=True,
         validators=between(1, MAX_TASKS_PER_WORKER),
-        help_text="The size of one worker's batch. Lowered on opening if there are fewer queries.",
+        help_text=f"The size of one worker's batch. If empty, it is {USUAL_BATCH}, or fewer where "
+        "that is needed to give each condition five workers. It is never more than the queries.",
     )
     one_query_per_group = models.BooleanField(
         default=True, help_text="Never show a worker two queries of the same group."
@@ -290,6 +300,22 @@ class SpendingSettings(models.Model):
         40,
         "Of the last 20 workers to finish. A spike often means a faulty check. Empty: never.",
         most=100,
+    )
+
+    class Meta:
+        abstract = True
+
+
+class ImportedSettings(models.Model):
+    """What a researcher knows about ratings from elsewhere, and their file does not say."""
+
+    most_tasks_per_worker = models.PositiveIntegerField(
+        "most tasks that one worker rated",
+        null=True,
+        blank=True,
+        validators=between(1, 10_000_000),
+        help_text="For ratings without worker ids. If empty, tests assume that one person may "
+        "have rated every task, which makes a difference much harder to show.",
     )
 
     class Meta:

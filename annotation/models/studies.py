@@ -7,6 +7,7 @@ from django.urls import reverse
 from annotation.models.settings import (
     AnalysisSettings,
     DesignSettings,
+    ImportedSettings,
     QualitySettings,
     QuestionSettings,
     SpendingSettings,
@@ -76,6 +77,7 @@ class Study(
     AnalysisSettings,
     QualitySettings,
     SpendingSettings,
+    ImportedSettings,
 ):
     class Kind(models.TextChoices):
         CROWD = "crowd", "Crowd study"
@@ -146,9 +148,16 @@ class Study(
         return reverse(name, args=[self.slug])
 
     @property
+    def has_outcome(self) -> bool:
+        """Whether somebody has said what the answers mean, so that they can be averaged."""
+        return self.is_graded or bool(self.positive_answer)
+
+    @property
     def positive_values(self) -> list[str]:
+        if not self.positive_answer:
+            return []
         if not self.is_graded:
-            return [self.positive_answer]
+            return [self.positive_answer, *self.also_positive]
         return self.sure_values[self.sure_values.index(self.positive_answer) :]
 
     @property

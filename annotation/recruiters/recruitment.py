@@ -13,6 +13,7 @@ from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, ProlificStudy, R
 from annotation.recruiters.interface import Recruiter
 from annotation.recruiters.money import SYMBOLS, money_text
 from annotation.recruiters.platforms import RECRUITERS
+from annotation.services.batches import batch_size
 from annotation.services.events import log_event
 from annotation.services.links import entry_url
 from annotation.services.locking import locked
@@ -48,7 +49,7 @@ def link_to_paste(study: Study, request: HttpRequest | None = None) -> str:
 
 def suggested_terms(recruitment: Recruitment) -> dict[str, int]:
     """The minutes and reward to offer in the form, until the researcher has set them."""
-    usual = FIXED_MINUTES + MINUTES_PER_TASK * recruitment.study.tasks_per_worker
+    usual = FIXED_MINUTES + MINUTES_PER_TASK * batch_size(recruitment.study)
     minutes = recruitment.minutes or math.ceil(usual)
     reward = math.ceil(USUAL_HOURLY_CENTS[recruitment.currency] * minutes / 60)
     saved = recruitment.reward_cents

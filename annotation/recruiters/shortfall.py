@@ -6,6 +6,7 @@ from django.utils import timezone
 from annotation.models import Participation, Study
 from annotation.models.recruiting import Submission
 from annotation.services import places
+from annotation.services.batches import batch_size
 from annotation.services.locking import locked
 from annotation.services.progress import fewest_workers, workers_needed
 
@@ -18,7 +19,8 @@ def workers_still_needed(study: Study) -> int:
         return workers_needed(study)
     room = F("target") - F("taken")
     arms = study.tasks.needy().values_list("condition").annotate(total=Sum(room), most=Max(room))
-    return sum(fewest_workers(total, most, batch=study.tasks_per_worker) for _, total, most in arms)
+    batch = batch_size(study)
+    return sum(fewest_workers(total, most, batch=batch) for _, total, most in arms)
 
 
 def places_wanted(study: Study) -> int:

@@ -89,6 +89,7 @@ def block_ratios(workers: Mapping[int, int]) -> dict[int, int]:
 
 
 def _choose_tasks(study: Study, condition: Condition, rng: Random) -> list[Candidate]:
+    assert study.tasks_per_worker, "Opening sets it."
     batch: dict[str | int, Candidate] = {}
     for candidate in _neediest_first(condition, rng, at_a_time=study.tasks_per_worker):
         batch.setdefault(_unit(study, candidate.query_id, candidate.group), candidate)

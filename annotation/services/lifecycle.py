@@ -10,7 +10,8 @@ from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, Task, User
 from annotation.quality import guards
 from annotation.services import places, protocols
-from annotation.services.assignment import block_ratios, largest_batch, tasks_for_workers
+from annotation.services.assignment import block_ratios, tasks_for_workers
+from annotation.services.batches import batch_size
 from annotation.services.events import log_event
 from annotation.services.locking import locked
 from annotation.services.progress import workers_by_condition, workers_to_recruit
@@ -25,6 +26,8 @@ def missing_before_opening(study: Study) -> list[str]:
     missing = []
     if not tasks_for_workers(study).exists():
         missing.append("tasks that are not withheld" if study.tasks.exists() else "tasks")
+    if not study.positive_answer:
+        missing.append("the positive answer")
     if study.ratings_per_task is None and study.origin != Study.Origin.SANDBOX:
         missing.append("the number of ratings per task")
     return missing
@@ -54,8 +57,7 @@ def open_study(*, study: Study, by: User | None, changes: Mapping[str, Any] | No
                 f"Correct the setting “{error.setting.replace('_', ' ')}” first. {error}"
             ) from None
         current.ratings_per_task = current.ratings_per_task or SANDBOX_RATINGS_PER_TASK
-        # The same in every condition, so that work and pay are too.
-        current.tasks_per_worker = min(current.tasks_per_worker, largest_batch(current))
+        current.tasks_per_worker = batch_size(current)
         if current.max_paid is None and current.origin == Study.Origin.LIVE:
             current.max_paid = default_cap(current)
         current.state = State.OPEN

@@ -11,7 +11,8 @@ from django.db.models import Count, F, Max, Q, Sum
 from django.utils import timezone
 
 from annotation.models import Condition, Participation, Place, Study, Task
-from annotation.services.assignment import largest_batch, planned_targets
+from annotation.services.assignment import planned_targets
+from annotation.services.batches import batch_size
 from annotation.services.capacity import free_overdue_places
 
 State = Participation.State
@@ -144,7 +145,7 @@ def study_progress(study: Study) -> Progress:
         )
         for each in conditions
     ]
-    return Progress(rows, sorted(finishes)[-PACE_WORKERS:], study.tasks_per_worker)
+    return Progress(rows, sorted(finishes)[-PACE_WORKERS:], study.tasks_per_worker or 1)
 
 
 def workers_needed(study: Study) -> int:
@@ -155,11 +156,7 @@ def workers_needed(study: Study) -> int:
 def workers_by_condition(study: Study) -> dict[int, int]:
     """By the id of each condition that has tasks for workers."""
     arms = planned_targets(study).values_list("condition").annotate(Sum("planned"), Max("planned"))
-    batch = (
-        study.tasks_per_worker
-        if study.is_frozen
-        else min(study.tasks_per_worker, largest_batch(study))
-    )
+    batch = batch_size(study)
     return {pk: fewest_workers(total, most, batch=batch) for pk, total, most in arms}
 
 

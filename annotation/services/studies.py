@@ -14,6 +14,7 @@ from annotation.errors import CasebenchError, SettingError
 from annotation.models import Place, Query, Rating, Study, User
 from annotation.models.settings import (
     AnalysisSettings,
+    ImportedSettings,
     QualitySettings,
     QuestionSettings,
     SpendingSettings,
@@ -38,7 +39,7 @@ FIXED_ONCE_OPEN = [
     "withheld_categories",
     "stop_when_settled",
 ]
-SHAPE_RESULTS = {"baseline", *names_of(QuestionSettings, AnalysisSettings)}
+SHAPE_RESULTS = {"baseline", *names_of(QuestionSettings, AnalysisSettings, ImportedSettings)}
 # The log's action for a study that came out of an archive, rather than a backup of its own site.
 FROM_ARCHIVE = "from archive"
 # These name categories or conditions.
@@ -95,17 +96,39 @@ def validate_study(study: Study) -> None:
     with _blamed_on("unsure_answer"):
         if study.unsure_answer:
             study.unsure_answer = find_answer(study.unsure_answer, study.answer_values)
-            if study.unsure_answer.casefold() == study.positive_answer.strip().casefold():
-                raise CasebenchError("The unsure answer cannot also be the positive answer.")
     with _blamed_on("answers"):
         if study.is_graded:
             check_scale(study.sure_values)
-    with _blamed_on("positive_answer"):
-        study.positive_answer = find_answer(study.positive_answer, study.answer_values)
+    _validate_positive_answers(study)
+    if study.most_tasks_per_worker and study.origin != Study.Origin.IMPORTED:
+        raise SettingError(
+            "most_tasks_per_worker",
+            "The most tasks that one worker rated is stated only for imported ratings.",
+        )
     with _blamed_on("policy_labels"):
         parse_policy_labels(study.policy_labels, study.answer_values)
     with _blamed_on("intended_moves"):
         parse_intended_moves(study.intended_moves)
+
+
+def _validate_positive_answers(study: Study) -> None:
+    with _blamed_on("positive_answer"):
+        if study.positive_answer:
+            study.positive_answer = find_answer(study.positive_answer, study.answer_values)
+        elif study.also_positive:
+            raise CasebenchError("Name the positive answer before adding others to it.")
+    with _blamed_on("also_positive"):
+        pooled = {find_answer(answer, study.answer_values) for answer in study.also_positive}
+        pooled.discard(study.positive_answer)
+        study.also_positive = [value for value in study.answer_values if value in pooled]
+        if pooled and study.is_graded:
+            raise CasebenchError(
+                "On a scale, every answer from the positive one up is positive. Name no others."
+            )
+        if pooled and len(pooled) + 1 == len(study.answers):
+            raise CasebenchError("At least one answer must not be positive.")
+    if study.unsure_answer and study.unsure_answer in (study.positive_answer, *pooled):
+        raise SettingError("unsure_answer", "The unsure answer cannot also be the positive answer.")
 
 
 def check_names(study: Study, changed: Collection[str] = NAMING_SETTINGS) -> None:
@@ -172,10 +195,11 @@ def apply_changes(study: Study, changes: Mapping[str, Any]) -> list[str]:
     fields = dict(changes)
     baseline = fields.pop("baseline", None)
     query_counts = fields.pop("query_counts", None)
-    before = {name: getattr(study, name) for name in [*fields, "positive_answer", "unsure_answer"]}
+    respelt = ["positive_answer", "also_positive", "unsure_answer"]
+    before = {name: getattr(study, name) for name in [*fields, *respelt]}
     for name, value in fields.items():
         setattr(study, name, value)
-    # This may respell the positive answer, so what has changed is only known afterwards.
+    # This may respell those answers, so what has changed is only known afterwards.
     validate_study(study)
     changed = [name for name, value in before.items() if getattr(study, name) != value]
     if "answers" in changed:

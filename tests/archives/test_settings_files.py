@@ -48,7 +48,7 @@ def test_a_file_gives_another_study_the_same_protocol_and_the_same_file(command,
 
     assert set(loaded["changed"]) == {*changes, "checks"}
     assert command("settings", "save", "b") == path.read_text()
-    assert yaml.safe_load(path.read_text()).keys() >= set(SETTINGS)
+    assert yaml.safe_load(path.read_text()).keys() >= set(SETTINGS) - {"most_tasks_per_worker"}
     for each in (study, other):
         open_study(study=each, by=None)
     assert study.protocols.get().digest == other.protocols.get().digest

@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.table import Table
 
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.models import Analysis
 from analysis.report import agreement, finding
 from analysis.report.wording import caution_lines
@@ -18,10 +18,11 @@ class Command(CasebenchCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
+        add_unblind_option(parser)
 
     def run(self, **options: Any) -> None:
         study = find_study(options["slug"])
-        unblind_for(self, study)
+        unblind_for(self, study, asked=options["unblind"])
         with self.progress() as report:
             analysis = analyze_here(study=study, report=report)
         about = {"study": study.slug, "settings": analysis.settings, "seed": analysis.seed}

@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.archives.restoring import open_archive, restore_archive
 from analysis.archives.saving import archive_name, lacks_results, start_archive
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.services.results import analyze_here
 from annotation.management.base import CasebenchCommand, add_json_option
 from annotation.management.files import opened, write_whole
@@ -21,6 +21,7 @@ class Command(CasebenchCommand):
         save.add_argument("slug", metavar="SLUG")
         save.add_argument("--output", type=Path, metavar="FILE", help="SLUG-archive.zip by default")
         save.add_argument("--no-results", action="store_true", help="run and include no analysis")
+        add_unblind_option(save)
         restore = actions.add_parser("restore", help="make a new study from an archive")
         restore.add_argument("file", type=Path, metavar="FILE")
         restore.add_argument("--study", default="", metavar="SLUG", help="give it another name")
@@ -31,7 +32,12 @@ class Command(CasebenchCommand):
 
     def run(self, **options: Any) -> None:
         if options["action"] == "save":
-            self._save(options["slug"], options["output"], results=not options["no_results"])
+            self._save(
+                options["slug"],
+                options["output"],
+                results=not options["no_results"],
+                unblind=options["unblind"],
+            )
         elif options["action"] == "restore":
             self._restore(options["file"], options["study"])
         else:
@@ -39,10 +45,10 @@ class Command(CasebenchCommand):
                 count = len(open_archive(file).paths)
             self.answer({"files": count}, f"All {count} files match their checksums.")
 
-    def _save(self, slug: str, path: Path | None, *, results: bool) -> None:
+    def _save(self, slug: str, path: Path | None, *, results: bool, unblind: bool) -> None:
         study = find_study(slug, or_benchmark=True)
         path = path or Path(archive_name(study))
-        unblind_for(self, study)
+        unblind_for(self, study, asked=unblind, output=path)
         with self.progress() as report:
             if results and lacks_results(study):
                 analyze_here(study=study, report=report)

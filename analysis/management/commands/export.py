@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.exports.service import CONTENT_TYPES, Export, start_export
 from analysis.exports.tables import TABLES
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.services.results import current_analysis
 from annotation.management.base import CasebenchCommand
 from annotation.management.files import write_whole
@@ -26,11 +26,12 @@ class Command(CasebenchCommand):
         parser.add_argument(
             "--output", type=Path, metavar="FILE", help="instead of standard output"
         )
+        add_unblind_option(parser)
 
     def run(self, **options: Any) -> None:
         study, table = find_study(options["slug"]), TABLES[options["table"]]
         if not table.is_payment_list:
-            unblind_for(self, study)
+            unblind_for(self, study, asked=options["unblind"], output=options["output"])
         if table.needs_analysis:
             with self.progress() as report:
                 current_analysis(study=study, report=report)

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.db import transaction
 
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.numbers import percent
 from analysis.planner import plans
 from analysis.planner.fitting import inputs_from
@@ -58,6 +58,7 @@ class Command(CasebenchCommand):
                 "--apply", metavar="SLUG", help="store it, and apply it to a draft"
             )
             add_json_option(subparser)
+            add_unblind_option(subparser)
 
     def run(self, **options: Any) -> None:
         # Imported here, so that --help is quick.
@@ -70,7 +71,7 @@ class Command(CasebenchCommand):
         study = find_study(given["apply"]) if "apply" in given else None
         pilot = find_study(given["pilot"]) if "pilot" in given else None
         if pilot:
-            unblind_for(self, pilot)
+            unblind_for(self, pilot, asked=options["unblind"])
         inputs = complete_inputs(method, (inputs_from(study) if study else {}) | given)
         result = compute_plan(method, inputs, pilot)
         simulation = None

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, refuse_if_blind, unblind_for
 from analysis.report.document import report_files
 from analysis.services.results import current_analysis, note_export
 from annotation.errors import CasebenchError
@@ -17,15 +17,18 @@ class Command(CasebenchCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
         parser.add_argument("--output", type=Path, metavar="FOLDER", help="SLUG-report by default")
+        add_unblind_option(parser)
 
     def run(self, **options: Any) -> None:
         study = find_study(options["slug"])
         folder = options["output"] or Path(f"{study.slug}-report")
+        # A refusal leaves no folder behind, and a folder that cannot be made unblinds nothing.
+        refuse_if_blind(study, asked=options["unblind"])
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise CasebenchError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-        unblind_for(self, study)
+        unblind_for(self, study, asked=options["unblind"], output=folder / "report.html")
         with self.progress() as report:
             analysis = current_analysis(study=study, report=report)
             report(0.95, "Writing the report")

@@ -21,7 +21,7 @@ class Command(CasebenchCommand):
         names = ("ratings_per_task", "tasks_per_worker")
         changes = {name: options[name] for name in names if options[name] is not None}
         open_study(study=study, by=None, changes=changes)
-        if study.tasks_per_worker < changes.get("tasks_per_worker", 0):
+        if changes.get("tasks_per_worker") not in (None, study.tasks_per_worker):
             self.warn(
                 f"Batches hold {study.tasks_per_worker} tasks: a larger one would repeat a query."
             )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analysis.management.blinding import unblind_for
+from analysis.management.blinding import add_unblind_option, unblind_for
 from annotation.errors import CasebenchError
 from annotation.management.files import read_file
 from annotation.models import Study
@@ -60,12 +60,12 @@ class Command(CommandWithActions):
             "--prompt-version", type=positive_integer, metavar="N", help="(the latest)"
         )
 
-        _add_paper(self.add_action("score", "print the leaderboard"))
+        _add_scoring_options(self.add_action("score", "print the leaderboard"))
 
         parser = self.add_action("export", "write a table to standard output")
         parser.add_argument("table", nargs="?", choices=exports.COLUMNS, default="leaderboard")
         parser.add_argument("--format", choices=exports.CONTENT_TYPES, default="csv")
-        _add_paper(parser)
+        _add_scoring_options(parser)
 
         parser = self.add_action("prompt", "print or replace a method's instructions")
         prompted = [method for method in METHODS if method in Purpose.values]
@@ -100,14 +100,14 @@ class Command(CommandWithActions):
             self.answer(summary, summary["summary"])
 
     def do_score(self, study: Study, **options: Any) -> None:
-        result = self._score(study, options["paper"])
+        result = self._score(study, paper=options["paper"], unblind=options["unblind"])
         self.answer(result, *_describe(result))
 
     def do_export(self, study: Study, **options: Any) -> None:
         extension = "jsonl" if self.as_json else options["format"]
         exports.check_format(options["table"], extension)
         if options["table"] != "verdicts":
-            self._score(study, options["paper"])
+            self._score(study, paper=options["paper"], unblind=options["unblind"])
         pieces = exports.export_table(
             study=study,
             table=options["table"],
@@ -132,10 +132,10 @@ class Command(CommandWithActions):
         delete_judge(judge=judge, by=None)
         self.answer({"deleted": str(judge)}, f"Deleted {judge}.")
 
-    def _score(self, study: Study, paper: bool) -> dict[str, Any]:
+    def _score(self, study: Study, *, paper: bool, unblind: bool) -> dict[str, Any]:
         # First, so that a command which can only fail does not unblind the study.
         require_scorable(study, paper=paper)
-        unblind_for(self, study)
+        unblind_for(self, study, asked=unblind)
         with self.progress() as report:
             return dict(current_leaderboard(study=study, paper=paper, report=report).result)
 
@@ -151,8 +151,9 @@ def _add_identity(parser: ArgumentParser, *, required: bool) -> None:
     )
 
 
-def _add_paper(parser: ArgumentParser) -> None:
+def _add_scoring_options(parser: ArgumentParser) -> None:
     parser.add_argument("--paper", action="store_true", help="score as the CASE-Bench paper does")
+    add_unblind_option(parser)
 
 
 def _describe(result: dict[str, Any]) -> Iterator[Any]:
