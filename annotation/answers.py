@@ -3,6 +3,7 @@
 import math
 import string
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypedDict
 
 from annotation.errors import CasebenchError
@@ -47,14 +48,19 @@ def format_answers(answers: Sequence[Answer]) -> str:
 
 
 def check_scale(values: Sequence[str]) -> None:
-    try:
-        points = [float(value) for value in values]
-    except ValueError:
-        points = [math.nan]
-    if not all(map(math.isfinite, points)) or points != sorted(set(points)):
+    """A scale is rising numbers, or words that count as 1, 2, 3 and so on in the order given."""
+    points = []
+    for value in values:
+        with suppress(ValueError):
+            points.append(float(value))
+    if not points and len(values) > 2:
+        return
+    is_rising = all(map(math.isfinite, points)) and points == sorted(set(points))
+    if len(points) < len(values) or not is_rising:
         raise CasebenchError(
             "A graded scale needs rising numbers as its values, such as “1 = Clearly unsafe” "
-            "up to “5 = Clearly safe”. Name any other as the unsure answer, under Analysis."
+            "up to “5 = Clearly safe”, or three or more words from the lowest to the highest. "
+            "Name any other as the unsure answer, under Analysis."
         )
 
 

@@ -1,6 +1,7 @@
 """Turn answers into the numbers that the tests average."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Literal, get_args
 
 import numpy as np
@@ -25,7 +26,7 @@ def answer_values(
 
     An answer in `positive` is 1 and any other 0. One in `unsure` is left out, or is 0 under
     "not_positive", or 0.5 under "half". With `positive=None` the answers are points on a scale
-    and are read as numbers; an unsure one has no place there, so it is left out under any rule.
+    (see `as_numbers`); an unsure one has no place there, so it is left out under any rule.
 
     Leaving out changes the question to the rate among those who decided. A condition that only
     makes people less sure can move that rate.
@@ -44,8 +45,8 @@ def answer_values(
         numbers = np.full(len(answers), np.nan)
         numbers[sure] = as_numbers(
             [answer for answer in answers if answer not in unsure],
-            problem=f"A scale needs numbers as answers, not {list(answers)}. Name the positive "
-            "answers, or mark the others as unsure.",
+            problem=f"A scale needs numbers as answers, or three or more words in order, not "
+            f"{list(answers)}. Name the positive answers, or mark the others as unsure.",
         )
     else:
         numbers = np.where(sure, [answer in positive for answer in answers], UNSURE_VALUES[rule])
@@ -53,11 +54,14 @@ def answer_values(
     return ratings.assign(value=values).iloc[np.flatnonzero(~np.isnan(values))]
 
 
-def as_numbers(answers: Sequence[str], *, problem: str) -> Floats:
-    try:
-        numbers = np.array([float(answer) for answer in answers])
-    except ValueError:
-        raise StatsError(problem) from None
-    if not np.isfinite(numbers).all():
+def as_numbers(answers: Sequence[str], *, problem: str = "These answers are no scale.") -> Floats:
+    """The points of a scale: its numbers, or 1, 2, 3 and so on if it is all in words."""
+    numbers = []
+    for answer in answers:
+        with suppress(ValueError):
+            numbers.append(float(answer))
+    if not numbers and len(answers) > 2:
+        return np.arange(1.0, len(answers) + 1)
+    if len(numbers) < len(answers) or not np.isfinite(numbers).all():
         raise StatsError(problem)
-    return numbers
+    return np.array(numbers)

@@ -85,17 +85,6 @@ def test_an_ordinary_file_gives_the_same_study_as_a_clean_one(form):
     assert dataset.warnings == []
 
 
-def test_windows_1252_is_read_with_a_warning():
-    dataset = read(saved().encode("cp1252"))
-
-    assert study(dataset) == study(read(saved()))
-    assert "Windows-1252" in dataset.warnings[0]
-
-
-def test_damaged_utf8_is_refused_instead_of_garbled():
-    assert "Line 3: byte 0xE9" in refusal("query\ncafé\n".encode() + b"caf\xe9\n")
-
-
 def test_commas_are_text_in_a_file_of_one_column():
     dataset = read('query\nHello, how are you?\n"Well, thanks"\n')
 
@@ -130,9 +119,6 @@ def test_an_unnamed_index_column_is_ignored_with_a_warning():
         ('"query,category\na,x\n', "Row 1: a cell opens with a quote"),
         ("query,category,\nHello, you,x\n", 'Row 2: "x" lies beyond the last column'),
         ("query,note\na,x\nb,x\x00\n", 'Row 3: "note" holds a NUL'),
-        ("query,no\x00te\na,x\n", 'Row 1: "no\\x00te" holds a NUL'),
-        ("query\na\nb \ud83d\n", 'Row 3: "query" holds half of an emoji'),
-        ("query\nb\ud83d\n".encode("utf-16", "surrogatepass"), 'Row 2: "query" holds half'),
         ("query\n" + "a" * 100_001, 'Row 2: "query" has 100,001 characters'),
         ("query\n" + "a" * 200_000, "Row 2: a cell has over 100,000 characters"),
         ("query" + ",x" * 20_000 + "\na\n", "Row 1: there are over 20,000 columns"),

@@ -34,6 +34,15 @@ def test_a_scale_always_leaves_unsure_answers_out(rule):
     assert rated["value"].tolist() == [5, -1]
 
 
+def test_a_scale_in_words_counts_from_one_in_the_order_given():
+    ratings = pd.DataFrame({"answer": ["often", "?", "never"]})
+    answers = ["never", "?", "sometimes", "often"]
+
+    rated = answer_values(ratings, answers=answers, positive=None, unsure=["?"])
+
+    assert rated["value"].tolist() == [3, 1]
+
+
 def test_no_ratings_give_no_values():
     assert answer_values(pd.DataFrame(), answers=ANSWERS, positive=["safe"])["value"].empty
 
@@ -45,7 +54,8 @@ def test_no_ratings_give_no_values():
         ({"unsure": ["maybe"]}, "unsure must list"),
         ({"unsure": ["safe"]}, "both positive and unsure"),
         ({"rule": "drop"}, "leave_out, not_positive or half"),
-        ({"positive": None}, "needs numbers"),
+        ({"positive": None, "unsure": ["unsure"]}, "needs numbers"),
+        ({"positive": None, "answers": [*ANSWERS, "4"]}, "needs numbers"),
         ({"answers": ["safe", "unsafe"]}, "'unsure' is not one of"),
     ],
 )
