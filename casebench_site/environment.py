@@ -13,6 +13,8 @@ import dj_database_url
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from casebench_site.private_files import PrivateConnection, create_private, make_private
+
 PACKAGE_DIR = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
 IS_CHECKOUT = not (PACKAGE_DIR / "templates").is_dir()
@@ -34,6 +36,7 @@ def data_dir() -> Path:
             f"Cannot use {folder} as the data folder ({error.strerror}). "
             "Set CASEBENCH_DATA_DIR to a folder that you can write to."
         ) from error
+    make_private(folder)
     return folder
 
 
@@ -68,6 +71,7 @@ def database(folder: Path) -> dict[str, Any]:
                 # SQLite ignores row locks: immediate transactions make writers take turns.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 60,
+                "factory": PrivateConnection,
                 # FULL: an acknowledged rating survives a power cut.
                 "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
             },
@@ -94,6 +98,12 @@ def redis_url() -> str:
     raise ImproperlyConfigured(
         "REDIS_URL must look like redis://host:6379/0. Leave it unset for the embedded broker."
     )
+
+
+def embedded_broker_url(folder: Path) -> str:
+    path = folder / "broker.sqlite3"
+    create_private(path)
+    return f"embedded+sqlite:///{path}"
 
 
 def public_url() -> SplitResult | None:

@@ -35,7 +35,7 @@ def engine() -> Engine:
 
 def backup_folder() -> Path:
     folder = Path(settings.DATA_DIR) / "backups"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 

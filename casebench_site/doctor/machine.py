@@ -10,6 +10,7 @@ from django.core import checks
 from django.db import connection
 
 from casebench_site.doctor.findings import Finding
+from casebench_site.private_files import open_to_others
 
 LEAST_FREE_MB = 50
 AMPLE_FREE_MB = 1000
@@ -33,8 +34,15 @@ def check_folder() -> Iterator[Finding]:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         yield Finding("data folder", "problem", f"Cannot write to {folder}: {error.strerror}.")
-    if folder.stat().st_mode & 0o005:
-        message = f"Other users of this machine can open it. Run `chmod 700 {folder}`."
+    # Every command makes these private as it starts, if it can.
+    if folder.stat().st_mode & 0o011 and (exposed := next(open_to_others(folder), None)):
+        message = (
+            f"Other users of this machine can read {exposed}, and Casebench cannot change that. "
+            f"Run `chmod 700 {folder}`, or set CASEBENCH_DATA_DIR to a folder of your own."
+        )
+        yield Finding("data folder", "problem", message)
+    elif folder.stat().st_mode & 0o002:
+        message = f"Other users of this machine can write in it. Run `chmod 700 {folder}`."
         yield Finding("data folder", "warning", message)
     mounts = Path("/proc/mounts")
     if connection.vendor == "sqlite" and mounts.exists():

@@ -53,7 +53,7 @@ WHITENOISE_STATIC_PREFIX = "/static/"
 PROLIFIC_ORIGIN = os.environ.get("CASEBENCH_PROLIFIC_ORIGIN", "https://api.prolific.com")
 
 REDIS_URL = environment.redis_url()
-CELERY_BROKER_URL = REDIS_URL or f"embedded+sqlite:///{DATA_DIR / 'broker.sqlite3'}"
+CELERY_BROKER_URL = REDIS_URL or environment.embedded_broker_url(DATA_DIR)
 
 LOGGING = {
     "version": 1,
