@@ -12,6 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation.access import roles as access
+from annotation.access.bodies import receive
+from annotation.api.unread import refuse_what_would_be_ignored
 from annotation.api.validation import validated
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
@@ -20,6 +22,11 @@ Role = Literal["viewer", "editor", "owner"]
 
 
 class ApiView(GenericAPIView[Any]):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        receive(request._request, is_researcher=lambda: True)
+        refuse_what_would_be_ignored(self, request)
+
     @property
     def researcher(self) -> User:
         return cast(User, self.request.user)

@@ -12,6 +12,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from annotation.access.bodies import RefusedBody
 from annotation.api.validation import describe_faults, faults
 from annotation.errors import CasebenchError, SettingError
 from annotation.services.outages import is_outage
@@ -24,6 +25,7 @@ CODES = {
     403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
+    411: "length_required",
     413: "too_large",
     415: "unsupported_media_type",
     422: "refused",
@@ -48,6 +50,8 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response:
         return _response(422, str(error), details)
     if isinstance(error, ValidationError):
         return _invalid(error)
+    if isinstance(error, RefusedBody):
+        return _response(error.status, str(error))
     if isinstance(error, django_errors.RequestDataTooBig):
         return _response(413, "The request is too large. Send data as an uploaded file.")
     if isinstance(error, django_errors.SuspiciousOperation | django_errors.BadRequest):

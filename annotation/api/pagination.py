@@ -7,7 +7,6 @@ from django_filters.rest_framework import DjangoFilterBackend
 from rest_framework.exceptions import ValidationError
 from rest_framework.pagination import PageNumberPagination
 
-from annotation.api.validation import suggestion
 from annotation.services.links import absolute_url
 
 
@@ -28,15 +27,10 @@ class Pages(PageNumberPagination):
 
 
 class Filters(DjangoFilterBackend):  # type: ignore[misc]
-    """Refuses a filter that would be passed over: a script would then act on the wrong rows."""
+    """Refuses an empty filter, which would be passed over: a script would get the wrong rows."""
 
     def filter_queryset(self, request: Any, queryset: Any, view: Any) -> Any:
-        filterset = self.get_filterset_class(view, queryset)
-        filters = filterset.base_filters if filterset else []
-        known = [*filters, Pages.page_query_param, Pages.page_size_query_param]
-        for name, values in request.query_params.lists():
-            if name not in known:
-                raise ValidationError({name: f"There is no such filter.{suggestion(name, known)}"})
-            if len(values) > 1 or not values[0].strip():
+        for name, value in request.query_params.items():
+            if not value.strip():
                 raise ValidationError({name: "Give this filter one value, or leave it out."})
         return super().filter_queryset(request, queryset, view)

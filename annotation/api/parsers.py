@@ -1,5 +1,6 @@
 """What the API reads, and what it answers in."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
@@ -8,6 +9,7 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
+from rest_framework.utils import json
 
 from annotation.api.validation import MAX_DEPTH, unstorable
 
@@ -22,7 +24,9 @@ class StorableJSONParser(JSONParser):
         parser_context: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         try:
-            body = super().parse(stream, media_type, parser_context)
+            body = json.loads(stream.read(), object_pairs_hook=_without_repeats)
+        except ValueError as error:
+            raise ParseError(f"JSON parse error - {error}") from None
         except RecursionError:
             raise ParseError(f"The JSON is nested more than {MAX_DEPTH} deep.") from None
         if not isinstance(body, dict):
@@ -30,6 +34,14 @@ class StorableJSONParser(JSONParser):
         if fault := unstorable(body):
             raise ParseError(f"The JSON {fault}.")
         return body
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise ParseError(f"The JSON gives {name!r} more than once.")
+    return found
 
 
 class AlwaysJSON(DefaultContentNegotiation):

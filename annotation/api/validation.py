@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from django.utils.datastructures import MultiValueDict
 from rest_framework.exceptions import ValidationError
-from rest_framework.serializers import ListSerializer, Serializer
+from rest_framework.serializers import ListField, ListSerializer, MultipleChoiceField, Serializer
 from rest_framework.settings import api_settings
 
 MAX_DEPTH = 30
@@ -50,10 +51,18 @@ def _unknown_fields(field: Any, data: object, path: str = "") -> Iterator[tuple[
     elif isinstance(field, Serializer) and isinstance(data, Mapping):
         known = {name: inner for name, inner in field.fields.items() if not inner.read_only}
         for name in data:
-            if name in known:
+            if name in known and _is_repeated(known[name], data, name):
+                yield f"{path}{name}", "Give this field once."
+            elif name in known:
                 yield from _unknown_fields(known[name], data[name], f"{path}{name}.")
             else:
                 yield f"{path}{name}", f"There is no such field to set.{suggestion(name, known)}"
+
+
+def _is_repeated(field: Any, data: object, name: str) -> bool:
+    """In an upload or a query string, where DRF would keep only the last value."""
+    takes_several = isinstance(field, ListField | MultipleChoiceField)
+    return isinstance(data, MultiValueDict) and len(data.getlist(name)) > 1 and not takes_several
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "annotation.access.middleware.TooManyMiddleware",
+    "annotation.access.bodies.WholeBodyMiddleware",
 ]
 ROOT_URLCONF = "casebench_site.urls"
 WSGI_APPLICATION = "casebench_site.wsgi.application"

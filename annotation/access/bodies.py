@@ -1,0 +1,151 @@
+"""Receive a request's whole body before anything acts on it, or refuse the request.
+
+Django takes a body without a length to be empty, and one that was cut short to be complete. It
+passes over a form of a type that it does not know, and the page then answers as if all were well.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.functional import SimpleLazyObject
+
+from annotation.reading.limits import MAX_FILE_BYTES, MB
+
+FORM = "application/x-www-form-urlencoded"
+UPLOAD = "multipart/form-data"
+JSON = "application/json"
+PIECE_BYTES = 2**16
+# The largest file, and the fields that go with it.
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 3 * MB
+NOT_READ = "This page does not take what was sent to it."
+
+
+class RefusedBody(Exception):  # noqa: N818
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class WholeBodyMiddleware:
+    """For pages. The API receives a body itself, once it has checked the token."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        try:
+            if _is_for_api(request):
+                return self.get_response(request)
+            return self._page(request)
+        except RefusedBody as refusal:
+            return render(request, "refused.html", {"reason": refusal}, status=refusal.status)
+        finally:
+            if body := request.META.pop("casebench.body", None):
+                body.close()
+
+    def _page(self, request: HttpRequest) -> HttpResponse:
+        size = receive(request, is_researcher=lambda: request.user.is_staff)
+        if size and request.method != "POST":
+            raise RefusedBody(400, NOT_READ)
+        if size and request.content_type not in (FORM, UPLOAD):
+            raise RefusedBody(415, f"This page takes a form, sent as {FORM} or {UPLOAD}.")
+        response = self.get_response(request)
+        is_page = response.status_code == 200 and "Content-Disposition" not in response
+        if is_page and request.META.get("casebench.is_form_unread"):
+            raise RefusedBody(400, NOT_READ)
+        return response
+
+    def process_view(self, request: HttpRequest, *view: Any) -> None:
+        """Watch whether the page looks at its form. The CSRF check has had its look by now."""
+        # htmx sends the fields around a button, whether or not the button needs them.
+        if request.method != "POST" or _is_for_api(request) or "HX-Request" in request.headers:
+            return
+        form = request.POST
+
+        def read() -> Any:
+            request.META["casebench.is_form_unread"] = False
+            return form
+
+        request.META["casebench.is_form_unread"] = bool(form.keys() - {"csrfmiddlewaretoken"})
+        request.POST = SimpleLazyObject(read)  # type: ignore[assignment]
+
+
+def _is_for_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith("/api/v1/")
+
+
+def receive(request: HttpRequest, *, is_researcher: Callable[[], bool]) -> int:
+    """Put the whole body where Django reads it, and return its size."""
+    is_chunked = "HTTP_TRANSFER_ENCODING" in request.META
+    length = "" if is_chunked else str(request.META.get("CONTENT_LENGTH", ""))
+    stated = int(length) if length.isdecimal() else None
+    # Only a server that sets this ends the stream where the body ends.
+    if stated is None and not request.META.get("wsgi.input_terminated"):
+        if is_chunked:
+            raise RefusedBody(411, "This server needs a Content-Length header.")
+        return 0
+    if stated is None and not is_chunked and request.method == "GET":
+        return 0
+    body = SpooledTemporaryFile(settings.FILE_UPLOAD_MAX_MEMORY_SIZE)  # noqa: SIM115
+    request.META["casebench.body"] = body
+    for piece in _pieces(request.META["wsgi.input"], math.inf if stated is None else stated):
+        body.write(piece)
+        if body.tell() > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            _require_room(request, body.tell(), is_researcher)
+    size = body.tell()
+    if size:
+        _require_no_compression(request)
+    if stated is not None and size < stated:
+        raise RefusedBody(400, "The request was cut short on its way here. Send it again.")
+    if stated is None and (size or (is_chunked and request.content_type == JSON)):
+        _require_an_end_of_its_own(request, size)
+    if size and request.content_type == UPLOAD:
+        _require_last_boundary(request, body)
+    body.seek(0)
+    request.META["CONTENT_LENGTH"] = str(size)
+    request._stream = body  # type: ignore[assignment]
+    return size
+
+
+def _pieces(stream: IO[bytes], left: float) -> Iterator[bytes]:
+    while left and (piece := stream.read(int(min(left, PIECE_BYTES)))):
+        left -= len(piece)
+        yield piece
+
+
+def _require_room(request: HttpRequest, size: int, is_researcher: Callable[[], bool]) -> None:
+    if request.content_type != UPLOAD:
+        raise RefusedBody(413, "The request is too large. Send data as an uploaded file.")
+    if not is_researcher():
+        raise RefusedBody(413, "The request is too large. To upload a file, log in first.")
+    if size > MAX_UPLOAD_BYTES:
+        raise RefusedBody(413, f"The file is over {MAX_FILE_BYTES // MB} MB.")
+
+
+def _require_no_compression(request: HttpRequest) -> None:
+    for header, plain in (("Content-Encoding", "identity"), ("Transfer-Encoding", "chunked")):
+        if (request.headers.get(header) or plain).strip().lower() != plain:
+            raise RefusedBody(415, f"Send the body uncompressed: {header} can only be {plain}.")
+
+
+def _require_an_end_of_its_own(request: HttpRequest, size: int) -> None:
+    """The server does not tell us whether the last chunk came.
+
+    Half of a JSON object or of an upload can be told from a whole one, but half of a form cannot.
+    """
+    if request.content_type == FORM:
+        raise RefusedBody(411, "A form must be sent with a Content-Length header.")
+    if not size:
+        raise RefusedBody(400, "The request says that it holds JSON, but it is empty.")
+
+
+def _require_last_boundary(request: HttpRequest, body: IO[bytes]) -> None:
+    boundary = (request.content_params or {}).get("boundary", "")
+    body.seek(max(0, body.tell() - PIECE_BYTES))
+    if f"--{boundary}--".encode() not in body.read():
+        raise RefusedBody(400, "The upload lacks its last boundary, so it may have been cut short.")
