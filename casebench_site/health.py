@@ -6,7 +6,8 @@ from django.db import Error
 from django.http import HttpRequest, JsonResponse
 from django.urls import path
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST, require_safe
 
 from annotation.access.addresses import forwarded_for
 from annotation.models import Study
@@ -37,6 +38,18 @@ def jobs(request: HttpRequest) -> JsonResponse:
     return _answer(request, lambda: "ok" if recent_heartbeat() else "jobs are not running")
 
 
+@csrf_exempt
+@require_POST
+def form(request: HttpRequest) -> JsonResponse:
+    """By which `casebench doctor` knows that all of a worker's request gets through."""
+    arrived = {
+        "form": "trial" in request.POST,
+        "query string": "trial" in request.GET,
+        "HX-Request header": "HX-Request" in request.headers,
+    }
+    return JsonResponse({"missing": [part for part, is_here in arrived.items() if not is_here]})
+
+
 def _answer(request: HttpRequest, find_status: Callable[[], str]) -> JsonResponse:
     try:
         status = find_status()
@@ -56,4 +69,5 @@ urlpatterns = [
     path("health/live", live, name="live"),
     path("health/ready", ready, name="ready"),
     path("health/jobs", jobs, name="jobs"),
+    path("health/form", form, name="form"),
 ]

@@ -18,3 +18,6 @@ class IsoLoader(Loader):
 def use_iso_loader(connection: Any, **signal: object) -> None:
     if connection.vendor == "postgresql":
         connection.connection.adapters.register_loader("timestamptz", IsoLoader)
+        # A server can be set to write dates in other ways, which psycopg cannot read either.
+        if not connection.connection.info.parameter_status("DateStyle").startswith("ISO"):
+            connection.connection.execute("SET DateStyle = ISO")

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from annotation.errors import CasebenchError
+from annotation.services.pooling import is_pooled, shares_sessions
 from annotation.whole_files import written_whole
 
 NAME = "PostgreSQL"
@@ -19,8 +20,21 @@ PORTABLE = ["--no-owner", "--no-privileges"]
 # The first would hide the role's own schema. Servers before version 17 refuse the second.
 UNWANTED = (b"SELECT pg_catalog.set_config('search_path'", b"SET transaction_timeout")
 
+BEHIND_POOLER = (
+    "PostgreSQL's backup programs cannot work through a pooler in transaction mode. For `backup` "
+    "and `restore`, set DATABASE_URL to PostgreSQL's own address."
+)
+
+
+def _require_own_session() -> None:
+    # pg_dump empties its session's search path. Whoever got that session next would see no table.
+    connection.ensure_connection()
+    if is_pooled(connection) and shares_sessions():
+        raise CasebenchError(BEHIND_POOLER)
+
 
 def dump(path: Path) -> None:
+    _require_own_session()
     # Tables only: a role that was given a database may not make its schemas or extensions again.
     tables = [f"--table={table}" for table in _tables()]
     run_client("pg_dump", *_target(), "--format=custom", *PORTABLE, *tables, f"--file={path}")
@@ -36,6 +50,7 @@ def migrations_in(path: Path) -> list[tuple[str, str]]:
 
 
 def other_users() -> int:
+    _require_own_session()
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "

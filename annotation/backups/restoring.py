@@ -15,8 +15,8 @@ from annotation.services.outages import is_outage
 
 MADE_BY_MIGRATE = {"auth_permission", "django_content_type", "django_migrations"}
 IN_USE = (
-    "The database is in use. Stop the web server, the Celery workers, beat and any other command, "
-    "then try again. Workers' open pages wait for them."
+    "The database is in use. Stop the web server, the Celery workers, beat, any other command and "
+    "any connection pooler, then try again. Workers' open pages wait for them."
 )
 LOGGED = (
     "Restored the database from a backup. Whatever happened after the backup was taken is "

@@ -16,6 +16,8 @@ from django.db.models import Expression, Model, QuerySet
 from django.db.models import query as orm
 from django.db.models.sql import UpdateQuery
 
+from annotation.services.pooling import is_pooled
+
 Arguments = TypeVarTuple("Arguments")
 Row = TypeVar("Row")
 
@@ -91,9 +93,9 @@ def _filled(template: Sequence[Any], arguments: Sequence[object]) -> list[Any]:
 
 
 def _cursor() -> CursorWrapper:
-    """On PostgreSQL, one whose statements the server also parses and plans only once."""
+    """On a direct connection to PostgreSQL, one whose statements it parses and plans only once."""
     cursor = connection.cursor()
-    if cursor.db.vendor == "postgresql":
+    if cursor.db.vendor == "postgresql" and not is_pooled(cursor.db):
         import psycopg
 
         # Django's own cursors send their values inside the SQL, and so are never prepared.

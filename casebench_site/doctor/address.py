@@ -29,13 +29,20 @@ def _visit(url: str) -> Finding:
         with urllib3.PoolManager(timeout=10, retries=False) as http:
             ready = http.request("GET", f"{url}/health/ready")
             styles = http.request("GET", settings.PUBLIC_ORIGIN + static("casebench/worker.css"))
+            form = http.request(
+                "POST",
+                f"{url}/health/form?trial=1",
+                fields={"trial": "1"},
+                encode_multipart=False,
+                headers={"HX-Request": "true"},
+            )
     except urllib3.exceptions.SSLError as error:
         return Finding(CHECK, "problem", f"Browsers will not trust {url}: {error}")
     except urllib3.exceptions.HTTPError as error:
         cause = getattr(error.__cause__, "strerror", None) or "no answer"
         advice = "Check its DNS record, the firewall, and that the server and its proxy run."
         return Finding(CHECK, "problem", f"Cannot reach {url} from here ({cause}). {advice}")
-    if fault := _fault_in(ready, styles):
+    if fault := _fault_in(ready, styles) or _fault_in_form(form):
         return Finding(CHECK, "problem", f"{url} {fault}")
     if is_public() and (fault := _fault_in_proxies(ready.json().get("proxies", 0))):
         return Finding("proxies", "warning", f"{url} leads to this installation, but {fault}")
@@ -71,4 +78,16 @@ def _fault_in(ready: urllib3.BaseHTTPResponse, styles: urllib3.BaseHTTPResponse)
         return f"answers that {status}."
     if styles.status != 200:
         return f"answers {styles.status} for style sheets. The proxy must pass /static/ on too."
+    return None
+
+
+def _fault_in_form(form: urllib3.BaseHTTPResponse) -> str | None:
+    if form.status == 411:
+        return "gets forms without their Content-Length. The proxy must pass that header on."
+    try:
+        missing = form.json()["missing"]
+    except (ValueError, KeyError, TypeError):
+        return f"answers {form.status} to a form, so workers could not answer. Let POST through."
+    if missing:
+        return f"gets requests without their {' and '.join(missing)}. Check the proxy."
     return None

@@ -9,12 +9,13 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.utils import timezone
 
-from annotation.backups.postgresql import run_client
+from annotation.backups.postgresql import BEHIND_POOLER, run_client
 from annotation.backups.saving import last_backup_time
 from annotation.errors import CasebenchError
 from annotation.models import User
 from annotation.services.database import is_behind
 from annotation.services.outages import unusable_database
+from annotation.services.pooling import is_pooled, shares_sessions
 from casebench_site.doctor.findings import Finding
 
 MAX_CLOCK_ERROR_SECONDS = 5
@@ -59,7 +60,8 @@ def check_server() -> Iterator[Finding]:
         yield Finding("database log", "warning", message)
     # Each running job has a second connection, for its lease.
     needed = settings.WEB_PROCESSES * settings.WEB_THREADS + 2 * settings.JOB_THREADS + 8
-    if (allowed := int(_ask("SHOW max_connections"))) < needed:
+    is_shared = is_pooled(connection) and shares_sessions()
+    if not is_shared and (allowed := int(_ask("SHOW max_connections"))) < needed:
         message = (
             f"One web server and one Celery worker can use {needed}, and max_connections is "
             f"{allowed}. Raise it, or lower CASEBENCH_WEB_THREADS."
@@ -69,6 +71,8 @@ def check_server() -> Iterator[Finding]:
     if error > MAX_CLOCK_ERROR_SECONDS:
         message = f"This machine's is {error:.0f} s from the database's. Deadlines need NTP."
         yield Finding("clock", "problem", message)
+    if is_shared:
+        yield Finding("pg_dump", "warning", BEHIND_POOLER)
     yield from _check_client(server=int(_ask("SHOW server_version_num")) // 10000)
 
 

@@ -1,4 +1,4 @@
-from casebench_site.doctor import address, background, database, machine
+from casebench_site.doctor import address, background, database, machine, trials
 from casebench_site.doctor.findings import Finding
 
 
@@ -7,6 +7,7 @@ def examine() -> list[Finding]:
     usable = database.check_connection()
     findings.append(usable)
     if usable.level == "ok":
+        findings += trials.try_database()
         findings += database.check_server()
         findings += database.check_accounts()
         findings += background.check_jobs()

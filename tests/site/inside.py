@@ -5,11 +5,18 @@ import signal
 import time
 from pathlib import Path
 
+from django.contrib.auth.models import Permission
+from django.db import connection
+from django.db.backends.signals import connection_created
+
 from annotation.models import Job, Rating, Study, User
 from annotation.services import jobs
 from annotation.services.links import entry_path
+from annotation.services.pooling import adapt_to_pooler
+from annotation.services.prepared import prepared
+from casebench_site.doctor.trials import try_database
 from casebench_site.heartbeat import record_heartbeat
-from tests.factories import assert_within_targets, counted_per_task, opened_study
+from tests.factories import assert_within_targets, counted_per_task, join, opened_study
 
 
 def open_study(slug, target):
@@ -18,12 +25,36 @@ def open_study(slug, target):
     return entry_path(study)
 
 
+def start_batch():
+    return join(opened_study()).get_absolute_url()
+
+
 def audit(slug):
     study = Study.objects.get(slug=slug)
     assert_within_targets(study)
     ratings = Rating.objects.filter(place__task__study=study)
     columns = ("place__participation__token", "place__position", "answer")
     return {"ratings": list(ratings.values_list(*columns)), "counted": counted_per_task(study)}
+
+
+def count_what_the_session_keeps():
+    """Prepared statements, and cursors that outlive their transaction."""
+    for _ in range(3):
+        prepared(lambda pk: Study.objects.filter(pk=pk))(1)
+    rows = Permission.objects.iterator(1)
+    next(rows)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT count(*), (SELECT count(*) FROM pg_cursors) FROM pg_prepared_statements"
+        )
+        return cursor.fetchone()
+
+
+def try_as_if_no_pooler_were_noticed():
+    connection.ensure_connection()
+    connection_created.disconnect(adapt_to_pooler)
+    connection.settings_dict["DISABLE_SERVER_SIDE_CURSORS"] = False
+    return {finding.check: finding.message for finding in try_database()}
 
 
 def add_administrator(password):

@@ -99,7 +99,10 @@ class Postgres:
                 stderr=log,
                 **self.user,
             )
-        ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        self.wait_at(self.port)
+
+    def wait_at(self, port):
+        ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
         wait_until(lambda: subprocess.run(ready).returncode == 0)
 
     def stop(self, mode="immediate"):
@@ -116,6 +119,45 @@ class Postgres:
             **options,
         )
         assert not (check and done.returncode), done.stderr
+
+
+class PgBouncer:
+    """In front of a `Postgres`, with a database named after each of its modes."""
+
+    def __init__(self, folder, cluster, password):
+        self.program = needed(
+            shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"), "pgbouncer"
+        )
+        self.cluster, self.password, self.port = cluster, password, free_port()
+        self.file = folder / "pgbouncer.ini"
+        target = f"host=127.0.0.1 port={cluster.port} dbname=casebench"
+        (folder / "users").write_text(f'"casebench" "{password}"\n')
+        self.file.write_text(
+            f"""
+[databases]
+session = {target} pool_mode=session
+transaction = {target} pool_mode=transaction pool_size=4
+statement = {target} pool_mode=statement
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {self.port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = {folder / "users"}
+"""
+        )
+
+    def url(self, mode):
+        return f"postgresql://casebench:{self.password}@127.0.0.1:{self.port}/{mode}"
+
+    def start(self):
+        # It refuses to run as root too.
+        self.process = subprocess.Popen([self.program, "--quiet", self.file], **self.cluster.user)
+        self.cluster.wait_at(self.port)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class Redis:

@@ -16,6 +16,8 @@ from casebench_site.doctor.database import check_server
 from casebench_site.doctor.machine import filesystem_of
 from casebench_site.heartbeat import key_fingerprint, record_heartbeat
 
+FORM = "/health/form?trial=1"
+
 
 def problems(findings):
     return " ".join(finding.message for finding in findings if finding.level == "problem")
@@ -75,9 +77,13 @@ def test_filesystem_is_that_of_the_nearest_mount():
 @pytest.fixture
 def proxy(settings):
     """Whatever is at the public URL. It answers 404 to paths that are not in `pages`."""
-    pages = {}
+    pages = {FORM: (200, '{"missing": []}')}
 
     class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
         def do_GET(self):
             status, body = pages.get(self.path, (404, "Not found"))
             self.send_response_only(status)
@@ -92,7 +98,7 @@ def proxy(settings):
         server.shutdown()
 
 
-def test_what_is_at_the_public_url_is_named(proxy):
+def test_what_is_at_the_public_url_is_named(proxy, client):
     def found(code, **document):
         proxy["/health/ready"] = (code, json.dumps(document))
         return problems(check_public_url())
@@ -105,6 +111,14 @@ def test_what_is_at_the_public_url_is_named(proxy):
     assert "answers that it is down" in found(503, status="it is down", installation=ours)
     assert "pass /static/ on" in found(200, status="ok", installation=ours)
     proxy["/static/casebench/worker.css"] = (200, "")
+    for reply, advice in [
+        ((403, "Forbidden"), "answers 403 to a form"),
+        ((411, ""), "without their Content-Length"),
+        ((200, client.post("/health/form", {"trial": 1}).text), "query string and HX-Request"),
+    ]:
+        proxy[FORM] = reply
+        assert advice in found(200, status="ok", installation=ours)
+    proxy[FORM] = (200, client.post(FORM, {"trial": 1}, headers={"HX-Request": "true"}).text)
     assert found(200, status="ok", installation=ours) == ""
 
 

@@ -15,7 +15,7 @@ class Command(CasebenchCommand):
         problems = [finding.check for finding in findings if finding.level == "problem"]
         self.answer(
             {"ok": not problems, "findings": [asdict(finding) for finding in findings]},
-            *(f"{each.level:<9}{each.check:<14}{each.message}" for each in findings),
+            *(f"{each.level:<9}{each.check:<16}{each.message}" for each in findings),
         )
         if problems:
             raise CasebenchError(f"Mend these: {', '.join(dict.fromkeys(problems))}.")
