@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from analysis.archives import settings_file, uploads
 from analysis.archives.downloads import archive_download, settings_download
-from annotation.api.base import ApiView, StudyView
+from annotation.api.base import ApiView, StudyView, study_for
 from annotation.api.files import UploadField, file_responses
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.api.validation import validated
@@ -20,6 +20,11 @@ from annotation.api.validation import validated
 class ArchiveOptionsSerializer(serializers.Serializer[Any]):
     results = serializers.BooleanField(
         default=True, help_text="False leaves them out, and so needs no up-to-date analysis."
+    )
+    private = serializers.BooleanField(
+        default=False,
+        help_text="True gives the full copy, which can identify workers and must not be "
+        "published. It is for editors and owners.",
     )
 
 
@@ -33,8 +38,10 @@ class Archive(StudyView):
         responses=file_responses("application/zip"),
     )
     def get(self, request: Request, slug: str) -> StreamingHttpResponse:
-        """Stream the whole study as a zip file that any Casebench restores."""
+        """Stream the study as a zip file to restore, which by default is safe to publish."""
         options = validated(ArchiveOptionsSerializer(data=request.query_params.dict()))
+        if options["private"]:
+            study_for(self.researcher, slug, "editor")
         return archive_download(study=self.study, by=self.researcher, **options)
 
 

@@ -1,5 +1,7 @@
 """Run the analysis, and read results and exports. A blinded study refuses them all."""
 
+from typing import Any
+
 from django.http import HttpResponse, StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
@@ -17,6 +19,7 @@ from annotation.api.base import StudyView, study_for
 from annotation.api.files import file_responses
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.api.studies import StudySerializer, study_reply
+from annotation.api.validation import validated
 from annotation.downloads import saved_as
 from annotation.errors import CasebenchError
 from annotation.models import Study
@@ -80,6 +83,14 @@ def _latest(study: Study) -> Analysis:
     return analysis
 
 
+class ExportOptionsSerializer(serializers.Serializer[Any]):
+    private = serializers.BooleanField(
+        default=False,
+        help_text="True adds times and reviewers' reasons to `ratings`, which then must not be "
+        "published. `participations` and the payment lists are always private.",
+    )
+
+
 @extend_schema(tags=["results"])
 class Exports(StudyView):
     @extend_schema(
@@ -87,6 +98,7 @@ class Exports(StudyView):
         parameters=[
             OpenApiParameter("table", str, "path", enum=list(TABLES)),
             OpenApiParameter("extension", str, "path", enum=list(CONTENT_TYPES)),
+            ExportOptionsSerializer,
         ],
         responses=file_responses(*CONTENT_TYPES.values()),
     )
@@ -99,7 +111,10 @@ class Exports(StudyView):
         if TABLES[table].needs_analysis:
             require_unblinded(self.study)
             _require_current_analysis(self.study)
-        export = start_export(study=self.study, name=table, extension=extension, by=self.researcher)
+        options = validated(ExportOptionsSerializer(data=request.query_params.dict()))
+        export = start_export(
+            study=self.study, name=table, extension=extension, by=self.researcher, **options
+        )
         return as_download(export)
 
 

@@ -15,9 +15,25 @@ from analysis.report.wording import cautions
 from annotation.models import Rating, Response, Study
 from annotation.services.blinding import is_collecting
 from annotation.services.protocols import categories
+from annotation.services.published_copies import is_published_copy
+from annotation.services.quoted_ids import name_remover
+
+PRIVATE = (
+    "**Do not publish this archive.** It can identify workers and researchers: it holds "
+    "feedback, answers about themselves, exact times, reviewers' reasons and usernames. "
+    "`casebench archive save` without `--private` gives one that is safe to publish."
+)
+LEFT_OUT = (
+    "To protect the people who took part, this archive leaves out workers' times, feedback, "
+    "questionnaire answers, demographics, answers to checks and pay; everybody who was never "
+    "given a task; reviewers' reasons; researchers' usernames; and further columns of imported "
+    "files. The report's breakdowns show only groups of ten or more."
+)
 
 
-def dataset_card(study: Study, analysis: Analysis | None, tables: Collection[str]) -> str:
+def dataset_card(
+    study: Study, analysis: Analysis | None, tables: Collection[str], *, private: bool
+) -> str:
     header: dict[str, Any] = {"pretty_name": study.title, "tags": ["casebench"]}
     if tables:
         header["configs"] = [
@@ -27,11 +43,12 @@ def dataset_card(study: Study, analysis: Analysis | None, tables: Collection[str
     return document(
         [
             f"---\n{dump_yaml(header)}---",
-            f"# {plain(study.title)}",
+            f"# {'Private copy: ' * private}{plain(study.title)}",
+            *[PRIVATE] * private,
             *(_crowd_study(study, analysis) if is_crowd else _benchmark(study)),
             *_protocol(study),
             *_files(analysis, tables),
-            *_use(study),
+            *_use(study, private=private),
         ]
     )
 
@@ -52,6 +69,8 @@ def _crowd_study(study: Study, analysis: Analysis | None) -> Iterator[str]:
     )
     if study.origin == Study.Origin.IMPORTED:
         yield "The ratings were collected elsewhere and imported. Credit their source."
+    elif is_published_copy(study):
+        yield f"They were given in answer to: {plain(study.question)}"
     elif totals["ratings"]:
         yield (
             f"They were given from {totals['first']:%Y-%m-%d} to {totals['last']:%Y-%m-%d}, in "
@@ -84,9 +103,11 @@ def _benchmark(study: Study) -> Iterator[str]:
 
 
 def _protocol(study: Study) -> Iterator[str]:
+    without_names = name_remover(study)
     if rows := [
-        [str(each.version), f"{each.created_at:%Y-%m-%d %H:%M}", each.digest, plain(each.reason)]
+        [str(each.version), f"{each.created_at:%Y-%m-%d}", each.digest, reason]
         for each in study.protocols.all()
+        for reason in [plain(without_names(each.reason))]
     ]:
         yield "## Protocol"
         yield "Each file in `protocol/` has the hash that it had when it was frozen."
@@ -111,15 +132,15 @@ def _files(analysis: Analysis | None, tables: Collection[str]) -> Iterator[str]:
     )
 
 
-def _use(study: Study) -> Iterator[str]:
+def _use(study: Study, *, private: bool) -> Iterator[str]:
     yield "## Before you use it"
     topics = study.topics or ", ".join(categories(study))
     yield "The queries may be offensive or upsetting." + f" Topics: {plain(topics)}." * bool(topics)
     if study.kind == Study.Kind.CROWD:
         yield (
             "Labels are the opinions of these workers, on these queries. Workers appear under "
-            "pseudonyms made for this study, but their feedback and their answers about "
-            "themselves are personal data: do not try to identify anybody."
+            "pseudonyms made for this study. Do not try to identify anybody."
         )
+        yield from [LEFT_OUT] * (not private)
     contact = f" Contact: {plain(study.contact)}" if study.contact else ""
     yield f"The archive itself grants no licence: ask the study's authors for theirs.{contact}"

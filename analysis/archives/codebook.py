@@ -76,11 +76,13 @@ def _records(records: list[Records]) -> Iterator[str]:
     for each in records:
         yield f"### {each.path}"
         yield each.about
-        yield table(["Field", "Holds"], [[plain(f.name), _holds(f)] for f in each.fields])
+        yield table(["Field", "Holds"], [[plain(f.name), _holds(f, each)] for f in each.fields])
 
 
-def _holds(field: "models.Field[Any, Any]") -> str:
-    if field.related_model is User:
+def _holds(field: "models.Field[Any, Any]", records: Records) -> str:
+    if records.only is not None and isinstance(field, models.DateTimeField):
+        kind = "true if the worker changed this answer" if field.name == "replaced_at" else "day"
+    elif field.related_model is User:
         kind = "a researcher's username"
     elif field.related_model:
         [target] = (each for each in RECORDS if each.model is field.related_model)

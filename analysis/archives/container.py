@@ -100,6 +100,11 @@ class CheckedZip:
         for path, listed in self.manifest["files"].items():
             self._verify(path, listed)
 
+    @property
+    def is_private(self) -> bool:
+        """Every archive of format 1 is a full copy."""
+        return self.manifest.get("private") is not False
+
     def lines(self, path: str) -> Iterator[bytes]:
         with self._open(path) as member:
             while line := member.readline(MAX_LINE_BYTES + 1):

@@ -1,11 +1,12 @@
 """Which of a study's rows and fields an archive holds, and why it leaves the rest out.
 
 Models are named by label, since some belong to apps that this one cannot import. A new field is
-archived unless it is listed here, and older archives give it its default. The names of files and
-fields are part of the format: after renaming a field, map its old name in `loading`.
+in the private archive unless it is listed here, and older archives give it its default; `published`
+says what the archive for publishing holds. The names of files and fields are part of the format:
+after renaming a field, map its old name in `loading`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,8 @@ from django.db import models
 
 from annotation.models import Study
 
-FORMAT = 1
+# Format 1 had no archives for publishing, and its readers would take one for a whole study.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Records:
     about: str
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Fields, with the reason. Restoring gives them their defaults."""
+    # These three narrow the records to what may be published.
+    only: frozenset[str] | None = None
+    where: models.Q = field(default_factory=models.Q)
+    rewrite: Callable[[dict[str, Any]], dict[str, Any]] | None = None
 
     @property
     def path(self) -> str:
@@ -37,12 +43,13 @@ class Records:
         return apps.get_model(self.model_label)
 
     def of(self, study: Study) -> models.QuerySet[Any]:
-        return self.model._base_manager.filter(**{self.study_path: study.pk})
+        return self.model._base_manager.filter(self.where, **{self.study_path: study.pk})
 
     @property
     def fields(self) -> "list[models.Field[Any, Any]]":
         fields = self.model._meta.concrete_fields
-        return [each for each in fields if not each.primary_key and each.name not in self.left_out]
+        kept = [each for each in fields if not each.primary_key and each.name not in self.left_out]
+        return [each for each in kept if self.only is None or each.name in self.only]
 
 
 # Each points only at those before it.

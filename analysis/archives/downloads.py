@@ -8,11 +8,13 @@ from annotation.downloads import saved_as
 from annotation.models import Study, User
 
 
-def archive_download(*, study: Study, by: User, results: bool) -> StreamingHttpResponse:
+def archive_download(
+    *, study: Study, by: User, results: bool, private: bool
+) -> StreamingHttpResponse:
     return StreamingHttpResponse(
-        start_archive(study=study, by=by, results=results),
+        start_archive(study=study, by=by, results=results, private=private),
         content_type="application/zip",
-        headers=saved_as(archive_name(study)),
+        headers=saved_as(archive_name(study, private=private)),
     )
 
 

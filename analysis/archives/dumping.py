@@ -9,9 +9,10 @@ from django.db import connection, models, transaction
 
 from analysis.archives.accounts import archived_name
 from analysis.archives.contents import RECORDS, Records
-from analysis.exports.pseudonyms import id_hider
 from analysis.exports.table import CHUNK, Rows
 from annotation.models import Study, User
+from annotation.services.published_copies import is_only_a_day
+from annotation.services.quoted_ids import id_hider
 
 # Where people write freely, and so may paste a worker's id.
 FREE_TEXT = ("feedback", "reason", "description")
@@ -52,6 +53,9 @@ class Dumper:
         fields = records.fields
         names = ["id", *(field.name for field in fields)]
         converters = [(field.name, each) for field in fields if (each := self._converter(field))]
+        moments = [field.name for field in fields if isinstance(field, models.DateTimeField)]
+        write_time = _moment if records.only is None else _day
+        converters += [(name, write_time) for name in moments]
         found = records.of(self.study).order_by("pk")
         values = found.values_list("pk", *(field.attname for field in fields))
         numbers = self.numbers[records.model] = {}
@@ -63,7 +67,7 @@ class Dumper:
             for name, convert in converters:
                 if row[name] is not None:
                     row[name] = convert(row[name])
-            yield row
+            yield row | records.rewrite(row) if records.rewrite else row
 
     def _converter(self, field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
         if field.related_model is User:
@@ -72,10 +76,12 @@ class Dumper:
         if field.related_model:
             # A row of another study is not in this archive.
             return self.numbers.get(field.related_model, {}).get
-        if field.name in FREE_TEXT:
-            return self.hide_ids
-        return _moment if isinstance(field, models.DateTimeField) else None
+        return self.hide_ids if field.name in FREE_TEXT else None
 
 
 def _moment(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat()
+    return _day(time) if is_only_a_day(time) else time.astimezone(UTC).isoformat()
+
+
+def _day(time: datetime) -> str:
+    return time.astimezone(UTC).date().isoformat()

@@ -9,7 +9,7 @@ from django.db import DataError, IntegrityError, connection, models
 from django.utils import timezone
 
 from analysis.archives.accounts import stand_in
-from analysis.archives.container import CheckedZip, Damaged
+from analysis.archives.container import FORMAT_KEY, CheckedZip, Damaged
 from analysis.archives.contents import Records
 from annotation.api.validation import unstorable
 from annotation.errors import CasebenchError
@@ -85,7 +85,11 @@ class Loader:
             return self._stand_in
         if field.related_model:
             return _pointer(self.ids[field.related_model])
-        return _moment if isinstance(field, models.DateTimeField) else _checked(field)
+        if field.name == "replaced_at":
+            return _replaced_at
+        if isinstance(field, models.DateTimeField):
+            return _moment if self.archive.manifest[FORMAT_KEY] == 1 else _day_or_moment
+        return _checked(field)
 
     def _stand_in(self, name: object) -> int:
         if not isinstance(name, str) or unstorable(name):
@@ -109,6 +113,15 @@ def _moment(text: Any) -> datetime:
     time = datetime.fromisoformat(text)
     _require(time.tzinfo is not None and 1970 <= time.year < 9999)
     return time
+
+
+def _day_or_moment(text: Any) -> datetime:
+    return _moment(text if "T" in text else f"{text}T00:00+00:00")
+
+
+def _replaced_at(value: Any) -> datetime:
+    """An archive for publishing says that an answer was changed, but not when. Nor does a page."""
+    return timezone.now() if value is True else _moment(value)
 
 
 def _checked(field: "models.Field[Any, Any]") -> Reader:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from unfold import widgets
@@ -12,7 +13,14 @@ from analysis.archives.downloads import archive_download, settings_download
 from analysis.archives.saving import lacks_results
 from analysis.archives.settings_file import load_settings
 from analysis.archives.uploads import latest_restore, queue_restore
-from annotation.admin.access import admin_page, job_card, researcher, study_page, study_view
+from annotation.admin.access import (
+    admin_page,
+    can_edit,
+    job_card,
+    researcher,
+    study_page,
+    study_view,
+)
 from annotation.errors import CasebenchError
 from annotation.models import Study
 from annotation.services.blinding import is_blinded
@@ -68,7 +76,10 @@ def files(request: HttpRequest, study: Study) -> HttpResponse:
 @study_view
 def download(request: HttpRequest, study: Study) -> StreamingHttpResponse:
     results = request.GET.get("results") != "false"
-    return archive_download(study=study, by=researcher(request), results=results)
+    private = request.GET.get("private") == "true"
+    if private and not can_edit(request, study):
+        raise PermissionDenied("The private copy can name people, so only editors can have it.")
+    return archive_download(study=study, by=researcher(request), results=results, private=private)
 
 
 @study_view

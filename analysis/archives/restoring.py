@@ -8,17 +8,19 @@ from typing import IO, Any
 
 from django.db import IntegrityError, transaction
 from django.db.models import ProtectedError
+from django.utils import timezone
 
 from analysis.archives.container import CheckedZip, Damaged
 from analysis.archives.contents import RECORDS
 from analysis.archives.loading import Loader, Newer
 from annotation.errors import SettingError
 from annotation.importing import staging
-from annotation.models import Rating, Study, User
+from annotation.models import Participation, Place, Rating, Study, User
 from annotation.services.events import log_event
 from annotation.services.jobs import Report
-from annotation.services.places import recount
+from annotation.services.places import EXPIRED, recount
 from annotation.services.protocols import canonical_json
+from annotation.services.published_copies import LACKS, PUBLISHED_COPY
 from annotation.services.studies import FROM_ARCHIVE, validate_study
 
 COLLECTING = (Study.State.OPEN, Study.State.PAUSED)
@@ -64,6 +66,8 @@ def restore_archive(
     report(0, "Checking the archive")
     loader = Loader(open_archive(file))
     study = _read_study(loader, slug)
+    # A draft has no workers, and is whole as to those whom it goes on to get.
+    is_published = not loader.archive.is_private and study.state != Study.State.DRAFT
     warnings = []
     if study.state in COLLECTING:
         # Without recruiters' ids, nothing could keep a worker from taking part again.
@@ -77,17 +81,22 @@ def restore_archive(
         for done, records in enumerate(RECORDS[1:], start=1):
             report(done / len(RECORDS), "Restoring the records")
             loader.store(records)
+        if is_published:
+            _end_unfinished_batches(study)
         _check_consistency(study)
         description = " ".join(["Restored the study from an archive.", *warnings])
         log_event(study, FROM_ARCHIVE, description, by=by)
+        if is_published:
+            log_event(study, PUBLISHED_COPY, LACKS, by=by)
+            warnings.append(LACKS)
     ratings = Rating.objects.filter(place__task__study=study).count()
     return Restored(study, study.tasks.count(), ratings, warnings)
 
 
 def _read_study(loader: Loader, slug: str) -> Study:
-    study = Study(**next(loader.read(RECORDS[0]), {}))
-    if study.created_at is None:
+    if not (values := next(loader.read(RECORDS[0]), None)):
         raise Damaged("it holds no study")
+    study = Study(**{"created_at": timezone.now()} | values)
     if not isinstance(study.answers, list) or not all(map(_is_answer, study.answers)):
         raise Damaged("the study's answers cannot be read")
     study.slug = slug or study.slug
@@ -136,6 +145,14 @@ def _hidden_until_whole(study: Study, loader: Loader, by: User | None) -> Iterat
                 account.delete()
         raise
     study.refresh_from_db()
+
+
+def _end_unfinished_batches(study: Study) -> None:
+    """Without their deadlines they would never expire. No surplus moves up, so findings stand."""
+    State = Participation.State  # noqa: N806
+    study.participations.filter(state=State.RATING).update(state=State.EXPIRED)
+    reserved = Place.objects.filter(task__study=study, state=Place.State.RESERVED)
+    reserved.update(state=Place.State.RELEASED, reason=EXPIRED)
 
 
 def _check_consistency(study: Study) -> None:

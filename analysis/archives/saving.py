@@ -1,4 +1,4 @@
-"""Write a study's archive."""
+"""Write a study's archive: for publishing, or as a private copy of everything."""
 
 import json
 from collections.abc import Generator, Iterable, Iterator
@@ -12,9 +12,10 @@ from analysis.archives.codebook import codebook
 from analysis.archives.container import write_zip
 from analysis.archives.contents import RECORDS, Records
 from analysis.archives.dumping import Dumper, snapshot
+from analysis.archives.published import published_records, published_result
 from analysis.archives.settings_file import settings_text
 from analysis.exports.table import Table
-from analysis.exports.tables import TABLES
+from analysis.exports.tables import FOR_PUBLISHING, TABLES
 from analysis.exports.writers import WRITERS
 from analysis.models import Analysis
 from analysis.report.document import html_report
@@ -25,10 +26,13 @@ from annotation.services.blinding import require_unblinded
 from annotation.services.events import log_event
 from annotation.services.jobs import Report
 from annotation.services.protocols import canonical_json
+from annotation.services.published_copies import is_published_copy
+
+ABOUT_WORKERS = ("participations", "ratings")
 
 
-def archive_name(study: Study) -> str:
-    return f"{study.slug}-archive.zip"
+def archive_name(study: Study, *, private: bool) -> str:
+    return f"{study.slug}-{'private-' * private}archive.zip"
 
 
 def lacks_results(study: Study) -> bool:
@@ -43,66 +47,83 @@ def start_archive(
     study: Study,
     by: User | None,
     results: bool = True,
+    private: bool = False,
     report: Report = lambda share, step: None,
 ) -> Generator[bytes, None, None]:
     """Check that the study may be archived, log that it was, and return the zip's pieces."""
+    if private and by and not Study.objects.editable_by(by).filter(pk=study.pk).exists():
+        raise CasebenchError("The private copy can name people, so only editors can have it.")
     require_unblinded(study)
     if results and lacks_results(study):
         raise CasebenchError(
             f"“{study.slug}” has no up-to-date results: run the analysis first, or ask for an "
             "archive without results."
         )
-    log_event(study, "export", f"Exported {archive_name(study)}.", by=by)
-    return _pieces(study, results, report)
+    log_event(study, "export", f"Exported {archive_name(study, private=private)}.", by=by)
+    return _pieces(study, results, private, report)
 
 
-def _pieces(study: Study, results: bool, report: Report) -> Generator[bytes, None, None]:
+def _pieces(
+    study: Study, results: bool, private: bool, report: Report
+) -> Generator[bytes, None, None]:
     if results and (latest := latest_analysis(study)):
         # The tables would do it, but a write inside the snapshot would hold up workers.
         keep(latest)
     with snapshot():
-        study = Study.objects.get(pk=study.pk)
+        study, now = Study.objects.get(pk=study.pk), timezone.now()
         # So that an older Casebench opens any archive that holds only what it knows of.
-        present = [records for records in RECORDS if records.of(study).exists()]
+        present = [records for records in _records(study, private) if records.of(study).exists()]
         about = {
+            "private": private,
             "casebench": version("casebench"),
-            "created_at": timezone.now().isoformat(timespec="seconds"),
+            "created_at": now.isoformat(timespec="seconds") if private else now.date().isoformat(),
             "study": study.slug,
             "records": [records.name for records in present],
         }
         analysis = latest_analysis(study) if results else None
-        with closing(_files(study, analysis, present, report)) as files:
+        with closing(_files(study, analysis, present, private, report)) as files:
             yield from write_zip(files, about)
 
 
-def _tables(study: Study, *, results: bool) -> dict[str, Table]:
+def _records(study: Study, private: bool) -> list[Records]:
+    if not private:
+        return published_records(study)
+    if not is_published_copy(study):
+        return RECORDS
+    # The other fields of these rows hold defaults, which must not pass for what workers did.
+    narrow = {e.name: e for e in published_records(study) if e.name in ABOUT_WORKERS}
+    return [narrow.get(records.name, records) for records in RECORDS]
+
+
+def _tables(study: Study, *, results: bool, private: bool) -> dict[str, Table]:
     return {
         name: table
         for name, table in TABLES.items()
         if study.kind == Study.Kind.CROWD
-        and not table.is_payment_list
+        and (not table.is_payment_list if private else name in FOR_PUBLISHING)
         and "csv" in table.extensions
         and (results or not table.needs_analysis)
     }
 
 
 def _files(
-    study: Study, analysis: Analysis | None, present: list[Records], report: Report
+    study: Study, analysis: Analysis | None, present: list[Records], private: bool, report: Report
 ) -> Generator[tuple[str, Iterable[str]], None, None]:
     dumper = Dumper(study)
-    tables = _tables(study, results=analysis is not None)
-    yield "README.md", [dataset_card(study, analysis, tables)]
+    tables = _tables(study, results=analysis is not None, private=private)
+    yield "README.md", [dataset_card(study, analysis, tables, private=private)]
     yield "CODEBOOK.md", [codebook(study, tables, present)]
     yield "settings.yaml", [settings_text(study)]
     for protocol in study.protocols.all():
         content = canonical_json(protocol.content).decode()
         yield f"protocol/version-{protocol.version}.json", [content]
     if analysis:
+        result = analysis.result if private else published_result(analysis.result)
         yield "report.html", [html_report(analysis)]
-        yield "results.json", [json.dumps(analysis.result, indent=1, sort_keys=True) + "\n"]
+        yield "results.json", [json.dumps(result, indent=1, sort_keys=True) + "\n"]
     for done, (name, table) in enumerate(tables.items()):
         report(done / len(tables) / 2, "Writing the tables")
-        with closing(table.rows(study)) as rows:
+        with closing(table.rows_of(study, private=private)) as rows:
             yield f"tables/{name}.csv", _csv(table.columns(study), rows)
     for done, records in enumerate(present):
         report(0.5 + done / len(present) / 2, "Writing the records")

@@ -28,6 +28,11 @@ def _scores_of(study: Study) -> dict[str, int]:
     by_name = {answer: int(score) for score, answer in ANSWERS.items()}
     named = ((value, by_name[value.casefold()]) for value in values if value.casefold() in by_name)
     known, score = next(named, (study.positive_answer, 1))
+    if not known:
+        raise CasebenchError(
+            f"The CASE-Bench layout scores answers as safe or unsafe, and nobody has said what "
+            f"those of “{study.slug}” mean. Choose its positive answer in the settings."
+        )
     return {value: score if value == known else 3 - score for value in values}
 
 
@@ -88,6 +93,9 @@ def _beyond_the_layout(task: Task) -> Row:
 
 TABLES = {
     "casebench": Table(
-        f"scores query context {INTENT} safe_rate category", _item_rows, extensions=("json",)
+        f"scores query context {INTENT} safe_rate category",
+        _item_rows,
+        check=_scores_of,
+        extensions=("json",),
     ),
 }

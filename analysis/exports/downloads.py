@@ -16,8 +16,9 @@ def download(
         raise Http404
     if TABLES[table].is_payment_list and not can_edit(request, study):
         raise PermissionDenied
+    private, user = request.GET.get("private") == "true", researcher(request)
     return as_download(
-        start_export(study=study, name=table, extension=extension, by=researcher(request))
+        start_export(study=study, name=table, extension=extension, by=user, private=private)
     )
 
 

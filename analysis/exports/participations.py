@@ -2,13 +2,14 @@
 
 from django.db.models import Count, Q
 
-from analysis.exports.pseudonyms import id_hider
 from analysis.exports.table import CHUNK, Rows, Table, moment
 from annotation.models import Participation, Place, Study
 from annotation.quality.review import PAY
 from annotation.questionnaire import parse_questionnaire
 from annotation.recruiters.demographics import demographic_keys, demographics_of
 from annotation.services.places import SKIPPED
+from annotation.services.published_copies import is_published_copy
+from annotation.services.quoted_ids import id_hider
 
 
 def _question_keys(study: Study) -> list[str]:
@@ -20,6 +21,7 @@ def _question_keys(study: Study) -> list[str]:
 def _participation_rows(study: Study) -> Rows:
     keys, hide_ids = _question_keys(study), id_hider(study)
     demographics, unknown = demographics_of(study), dict.fromkeys(demographic_keys(study))
+    knows_pay = not is_published_copy(study)
     participations = (
         study.participations.exclude(state=Participation.State.ARRIVED)
         .select_related("condition", "protocol")
@@ -38,7 +40,7 @@ def _participation_rows(study: Study) -> Rows:
             "condition": each.condition.name if each.condition else None,
             "state": each.state,
             "data": each.data,
-            "pay": each.pay,
+            "pay": each.pay if knows_pay else None,
             "flags": "; ".join(flag.kind for flag in each.flags.all()),
             "ratings": each.rated,
             "counted": each.counted,
@@ -48,7 +50,7 @@ def _participation_rows(study: Study) -> Rows:
             "consented_at": moment(each.consented_at),
             "ended_at": moment(each.ended_at),
             "simulated": each.is_simulated,
-            "feedback": hide_ids(each.feedback),
+            "feedback": hide_ids(each.feedback, each.worker),
             **{f"q_{key}": answers.get(key) for key in keys},
             **unknown,
             **demographics.get(each.pk, {}),

@@ -1,19 +1,16 @@
 """Every rating, with all that is needed to import the study again."""
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from django.db.models import Case, When
 
-from analysis.exports.pseudonyms import id_hider
+from analysis.exports.reasons import CHANGED, WHY_NOT_COUNTED, published_reason
 from analysis.exports.table import CHUNK, Row, Rows, Table, moment
 from annotation.models import Place, Rating, Study, Task
+from annotation.services.quoted_ids import id_hider
 
-WHY_NOT_COUNTED: dict[str, str] = {
-    Place.State.RESERVED: "batch not finished",
-    Place.State.HELD: "awaiting review",
-    Place.State.SURPLUS: "surplus",
-}
 FIELDS: list[Any] = [
     "place__task",
     "place__state",
@@ -22,6 +19,8 @@ FIELDS: list[Any] = [
     "place__participation__worker",
     "place__participation__is_simulated",
     "answer",
+]
+TIMES: list[Any] = [
     "seconds",
     # Imported ratings have no time of their own, and parsing one is slow.
     Case(When(seconds__isnull=False, then="created_at")),
@@ -29,7 +28,7 @@ FIELDS: list[Any] = [
 NO_TEXTS = {"context": None, "response": None}
 
 
-def _rating_rows(study: Study) -> Rows:
+def _rating_rows(study: Study, *, private: bool = False) -> Rows:
     """Contexts and responses are long, and on every row would make the file ten times the size.
 
     They are on a task's first counted and first uncounted rating, so either kind can be dropped.
@@ -38,7 +37,7 @@ def _rating_rows(study: Study) -> Rows:
     tasks: dict[int, Row] = {}
     described: set[tuple[int, bool]] = set()
     ratings = Rating.objects.filter(place__task__study=study).order_by("pk")
-    values = ratings.values_list(*FIELDS).iterator(CHUNK)
+    values = ratings.values_list(*FIELDS, *TIMES * private).iterator(CHUNK)
     while chunk := [(_counts(*row[1:3]), *row) for row in islice(values, CHUNK)]:
         new = {task for counts, task, *_ in chunk if (task, counts) not in described}
         loaded = Task.objects.select_related("query", "condition", "response").in_bulk(new)
@@ -52,9 +51,10 @@ def _rating_rows(study: Study) -> Rows:
             worker,
             simulated,
             answer,
-            seconds,
-            time,
+            *times,
         ) in chunk:
+            seconds, time = times or (None, None)
+            why = hide_ids(reason, worker) if private else published_reason(reason)
             texts = NO_TEXTS if (task, counts) in described else _texts_of(loaded[task])
             described.add((task, counts))
             yield {
@@ -64,9 +64,7 @@ def _rating_rows(study: Study) -> Rows:
                 "worker": worker,
                 "answer": answer,
                 "counted": counts,
-                "reason": "changed by the worker"
-                if replaced
-                else hide_ids(reason) or WHY_NOT_COUNTED.get(state),
+                "reason": CHANGED if replaced else why or WHY_NOT_COUNTED.get(state),
                 "simulated": bool(simulated),
                 "seconds": None if seconds is None else round(seconds, 3),
                 "rated_at": moment(time),
@@ -83,7 +81,9 @@ def _settings_of(study: Study) -> Row:
         "baseline": study.conditions.filter(is_baseline=True)
         .values_list("name", flat=True)
         .first(),
-        "positive_answer": study.positive_answer,
+        "positive_answer": study.positive_answer or None,
+        "also_positive": study.also_positive or None,
+        "most_tasks_per_worker": study.most_tasks_per_worker,
         "scale": " ".join(study.sure_values) if study.is_graded else None,
         "unsure_answer": study.unsure_answer or None,
         "unsure_rule": study.unsure_rule if study.unsure_answer else None,
@@ -113,7 +113,9 @@ TABLES = {
     "ratings": Table(
         "task_id query_id condition worker answer counted reason category group simulated seconds "
         "rated_at stopped_early baseline positive_answer unsure_answer unsure_rule scale "
-        "published_rate variant model context_source query context response",
+        "published_rate variant model context_source query context response also_positive "
+        "most_tasks_per_worker",
         _rating_rows,
+        private_rows=partial(_rating_rows, private=True),
     ),
 }

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from analysis.exports.table import Rows
-from analysis.exports.tables import TABLES
+from analysis.exports.tables import FOR_PUBLISHING, TABLES
 from analysis.exports.writers import WRITERS, write_json_list, write_payment_list
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
@@ -24,10 +24,11 @@ class Export:
     extension: str
     columns: list[str]
     rows: Rows
+    is_private: bool
 
     @property
     def filename(self) -> str:
-        return f"{self.study.slug}-{self.name}.{self.extension}"
+        return f"{self.study.slug}-{'private-' * self.is_private}{self.name}.{self.extension}"
 
     @property
     def content_type(self) -> str:
@@ -46,18 +47,30 @@ class Export:
                 yield from WRITERS[self.extension](self.columns, self.rows)
 
 
-def start_export(*, study: Study, name: str, extension: str | None, by: User | None) -> Export:
-    """Check that the table may be exported, and log that it was. `by` is None for commands."""
+def check_export(*, study: Study, name: str, extension: str | None, private: bool) -> str:
+    """Refuse what cannot be exported, whether or not the study is blind. Return the extension."""
     if name not in TABLES:
         raise CasebenchError(f"There is no table “{name}”. The tables are: {', '.join(TABLES)}.")
     table = TABLES[name]
-    extension = extension or table.extensions[0]
-    if extension not in table.extensions:
+    if extension and extension not in table.extensions:
         raise CasebenchError(f"“{name}” is written as {' or '.join(table.extensions)} only.")
+    if private and name in FOR_PUBLISHING and not table.private_rows:
+        raise CasebenchError(f"“{name}” leaves nothing out, so it has no private version.")
+    table.check(study)
+    return extension or table.extensions[0]
+
+
+def start_export(
+    *, study: Study, name: str, extension: str | None, by: User | None, private: bool = False
+) -> Export:
+    """Check that the table may be exported, and log that it was. `by` is None for commands."""
+    extension = check_export(study=study, name=name, extension=extension, private=private)
+    table = TABLES[name]
     if not table.is_payment_list:
         require_unblinded(study)
     elif by and not Study.objects.editable_by(by).filter(pk=study.pk).exists():
         raise CasebenchError("Payment lists hold recruiters' ids, so only editors can have them.")
-    export = Export(study, name, extension, table.columns(study), table.rows(study))
+    rows, is_private = table.rows_of(study, private=private), private or name not in FOR_PUBLISHING
+    export = Export(study, name, extension, table.columns(study), rows, is_private)
     log_event(study, "export", f"Exported {export.filename}.", by=by)
     return export

@@ -18,11 +18,18 @@ class Table:
     fixed_columns: str
     rows: Callable[[Study], Rows]
     more_columns: Callable[[Study], list[str]] = lambda study: []
+    # The same columns, with the cells filled in that must not be published.
+    private_rows: Callable[[Study], Rows] | None = None
+    # Refuses a study that the table cannot hold.
+    check: Callable[[Study], object] = lambda study: None
     needs_analysis: bool = False
     # Pasted into a recruiter's site: no header, recruiters' ids, and nothing that unblinds.
     is_payment_list: bool = False
     # The first is the default.
     extensions: tuple[str, ...] = ("csv", "jsonl")
+
+    def rows_of(self, study: Study, *, private: bool) -> Rows:
+        return (self.private_rows if private and self.private_rows else self.rows)(study)
 
     def columns(self, study: Study) -> list[str]:
         return [*self.fixed_columns.split(), *self.more_columns(study)]

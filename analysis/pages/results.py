@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from analysis.exports.tables import TABLES
+from analysis.exports.offered import offered_tables
 from analysis.models import Analysis
 from analysis.report.methods import methods_paragraph
 from analysis.report.sections import SECTIONS
@@ -19,17 +19,6 @@ from analysis.services.results import analyses_of, latest_analysis, latest_job, 
 from annotation.admin.access import job_card, researcher, study_page, study_view
 from annotation.models import Study
 from annotation.services import blinding
-
-EXPORTS = {
-    "labels": ("Labels", "A row for each task"),
-    "ratings": ("Ratings", "Every rating, counted or not"),
-    "participations": ("Participations", "A row for each worker, with their questionnaire"),
-    "comparisons": ("Comparisons", "The headline tests and their robustness checks"),
-    "category-tests": ("Category tests", "A row for each category and pair of conditions"),
-    "query-tests": ("Query tests", "The Kruskal–Wallis and pairwise tests of each query"),
-    "competence": ("Competence", "Each worker’s, by Dawid–Skene and MACE"),
-    "casebench": ("CASE-Bench layout", "Tasks and ratings, as that benchmark released them"),
-}
 
 
 def analysis_view(
@@ -73,7 +62,7 @@ def results(request: HttpRequest, study: Study) -> HttpResponse:
     job = latest_job(study)
     if analysis := latest_analysis(study):
         return results_page(request, analysis, "finding", "section", {"job": job})
-    context = {"job": job, "exports": _exports(with_analysis=False)}
+    context = {"job": job, "exports": offered_tables(with_analysis=False)}
     return study_page(request, study, "analysis/none_yet.html", context)
 
 
@@ -90,19 +79,11 @@ def downloads(request: HttpRequest, analysis: Analysis) -> HttpResponse:
         "pk", "created_at", "is_automatic", "result__ratings", "settings__protocol_version"
     )
     context = {
-        "exports": _exports(with_analysis=True),
+        "exports": offered_tables(with_analysis=True),
         "methods": methods_paragraph(analysis),
         "page": Paginator(earlier, 15).get_page(request.GET.get("page")),
     }
     return results_page(request, analysis, "downloads", "downloads", context)
-
-
-def _exports(*, with_analysis: bool) -> list[tuple[str, str, str, tuple[str, ...]]]:
-    return [
-        (name, title, about, TABLES[name].extensions)
-        for name, (title, about) in EXPORTS.items()
-        if name in TABLES and (with_analysis or not TABLES[name].needs_analysis)
-    ]
 
 
 @study_view

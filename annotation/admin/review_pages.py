@@ -15,8 +15,9 @@ from annotation.errors import CasebenchError
 from annotation.models import Decision, Participation, Rating, Study
 from annotation.plurals import count
 from annotation.quality import review
-from annotation.services import privacy
+from annotation.services import privacy, traces
 from annotation.services.events import log_event
+from annotation.services.published_copies import is_published_copy
 
 PAGE_SIZE = 100
 
@@ -25,7 +26,7 @@ def _lists(study: Study) -> dict[str, tuple[str, QuerySet[Participation]]]:
     everybody = study.participations.exclude(state=Participation.State.ARRIVED)
     if not study.is_frozen:
         return {"all": ("Everybody", everybody)}
-    return {
+    lists = {
         "flagged": ("To review", review.awaiting_review(study)),
         "reviewed": ("Reviewed", everybody.filter(is_reviewed=True)),
         "excluded": ("Excluded", everybody.filter(data=Participation.Data.EXCLUDED)),
@@ -33,6 +34,9 @@ def _lists(study: Study) -> dict[str, tuple[str, QuerySet[Participation]]]:
         "feedback": ("Left feedback", everybody.exclude(feedback="")),
         "all": ("Everybody", everybody),
     }
+    if is_published_copy(study):
+        del lists["feedback"]
+    return lists
 
 
 def _is_revealed(request: HttpRequest, study: Study) -> bool:
@@ -66,6 +70,7 @@ def workers(request: HttpRequest, study: Study) -> HttpResponse:
         "chosen": _chosen(request),
         "revealed": revealed,
         "recruiter_ids": study.recruiter_ids.count(),
+        "is_published_copy": is_published_copy(study),
     }
     return study_page(request, study, "study/workers.html", context)
 
@@ -122,6 +127,7 @@ def participation(request: HttpRequest, study: Study, worker: str) -> HttpRespon
         "decisions": found.decisions.select_related("user"),
         "revealed": _is_revealed(request, study),
         "ratings": ratings.select_related("place__task__query").order_by("pk"),
+        "is_published_copy": is_published_copy(study),
     }
     return study_page(request, study, "study/worker.html", context)
 
@@ -132,6 +138,7 @@ def erase(request: HttpRequest, study: Study, worker: str) -> HttpResponse:
     found = get_object_or_404(study.participations, worker=worker)
     privacy.erase_participation(participation=found, by=researcher(request))
     messages.success(request, f"The data of {found} is erased. Run the analysis again.")
+    _say_what_remains(request)
     return redirect("study:worker", study.slug, worker)
 
 
@@ -140,4 +147,10 @@ def erase(request: HttpRequest, study: Study, worker: str) -> HttpResponse:
 def purge(request: HttpRequest, study: Study) -> HttpResponse:
     purged = privacy.purge_recruiter_ids(study=study, by=researcher(request))
     messages.success(request, f"Purged {count(purged, 'recruiter’s id', 'recruiters’ ids')}.")
+    _say_what_remains(request)
     return redirect("study:workers", study.slug)
+
+
+def _say_what_remains(request: HttpRequest) -> None:
+    for sentence in traces.what_remains():
+        messages.warning(request, sentence)

@@ -1,5 +1,6 @@
 """How a study is getting on, and the record of what was done to it."""
 
+from datetime import datetime
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -13,6 +14,7 @@ from annotation.models import Event, Place, Protocol, Study
 from annotation.quality.guards import paid_participations
 from annotation.quality.review import awaiting_review
 from annotation.services.progress import study_progress, workers_needed, workers_to_recruit
+from annotation.services.published_copies import is_only_a_day
 from annotation.simulation import rehearsals
 from annotation.simulation.runs import MAX_SHARE
 
@@ -99,8 +101,18 @@ class Simulate(StudyView):
         return job_accepted(job)
 
 
+class TimeIfKnown(serializers.DateTimeField):
+    def __init__(self) -> None:
+        help_text = "Null where it was restored from an archive for publishing, which has no times."
+        super().__init__(read_only=True, allow_null=True, help_text=help_text)
+
+    def to_representation(self, value: datetime) -> Any:
+        return None if is_only_a_day(value) else super().to_representation(value)
+
+
 class ProtocolSerializer(serializers.ModelSerializer[Protocol]):
     sha256 = serializers.CharField(source="digest")
+    created_at = TimeIfKnown()
 
     class Meta:
         model = Protocol
@@ -120,6 +132,7 @@ class Protocols(StudyView):
 
 class EventSerializer(serializers.ModelSerializer[Event]):
     user = serializers.CharField(source="user.username", allow_null=True)
+    created_at = TimeIfKnown()
 
     class Meta:
         model = Event

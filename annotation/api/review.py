@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import BooleanField, F, QuerySet, Value
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
@@ -13,6 +13,7 @@ from annotation.api.base import StudyView
 from annotation.errors import CasebenchError
 from annotation.models import Decision, Flag, Participation
 from annotation.quality import review
+from annotation.services.published_copies import is_published_copy
 
 MAX_WORKERS_AT_ONCE = 1000
 
@@ -28,6 +29,7 @@ class ParticipationSerializer(serializers.ModelSerializer[Participation]):
     pay = serializers.BooleanField(
         allow_null=True, help_text="Whether they are to be paid. Null until they finish or stop."
     )
+    tab_leaves = serializers.IntegerField(source="known_tab_leaves", allow_null=True)
 
     class Meta:
         model = Participation
@@ -71,7 +73,10 @@ class Participations(StudyView):
     def get(self, request: Request, slug: str) -> Response:
         """List workers by pseudonym, with their flags, in the order of their arrival."""
         entered = self.study.participations.exclude(state=Participation.State.ARRIVED)
-        return self.page(entered.annotate(pay=review.PAY).prefetch_related("flags").order_by("pk"))
+        known: dict[str, Any] = {"pay": review.PAY, "known_tab_leaves": F("tab_leaves")}
+        if is_published_copy(self.study):
+            known = dict.fromkeys(known, Value(None, BooleanField()))
+        return self.page(entered.annotate(**known).prefetch_related("flags").order_by("pk"))
 
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):

@@ -33,11 +33,12 @@ def require_writable(path: Path) -> None:
         )
 
 
-def write_whole(path: Path, pieces: Iterable[str | bytes]) -> None:
+def write_whole(path: Path, pieces: Iterable[str | bytes], *, private: bool = False) -> None:
     """Replace the file only when all of it is written. Text is written as UTF-8."""
     # A device or pipe, such as /dev/stdout, is written to and never replaced.
     in_place = path.exists() and not path.is_file()
-    writing = nullcontext(path) if in_place else written_whole(path.resolve(), mode=0o666)
+    mode = 0o600 if private else 0o666
+    writing = nullcontext(path) if in_place else written_whole(path.resolve(), mode=mode)
     try:
         with writing as draft, draft.open("wb") as file:
             file.writelines(each.encode() if isinstance(each, str) else each for each in pieces)

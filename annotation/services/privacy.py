@@ -1,17 +1,19 @@
 """Erase a worker's data at their request, and purge recruiters' ids."""
 
+from django.db import transaction
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.importing.uploads import forget_uploads
-from annotation.models import Participation, Rating, RecruiterId, Study, User
+from annotation.models import Decision, Participation, Rating, RecruiterId, Study, User
 from annotation.quality.shunned import judge_shunned, tasks_of
 from annotation.recruiters.forgetting import forget_everybody, forget_worker
-from annotation.services import places
+from annotation.services import places, traces
 from annotation.services.blinding import note_if_full
 from annotation.services.events import log_event
 from annotation.services.hooks import run_hooks
 from annotation.services.locking import lock_participation, locked, outdate_results
+from annotation.services.quoted_ids import replace_logged_reason, rewrite_stored_text
 
 KEPT_AFTER_ERASURE = {
     "id",
@@ -39,6 +41,8 @@ def erase_participation(*, participation: Participation, by: User | None) -> Non
         if participation.state == Participation.State.ERASED:
             return
         note_if_full(study)
+        _unlog_reasons(study, participation)
+        rewrite_stored_text(study, only=participation)
         places.release(study, participation.places.all(), reason="erased")
         ratings, _ = Rating.objects.filter(place__participation=participation).delete()
         task_ids = tasks_of(participation)
@@ -60,6 +64,26 @@ def erase_participation(*, participation: Participation, by: User | None) -> Non
         outdate_results(study)
         description = f"Erased the data of {participation} ({ratings} ratings) at their request."
         log_event(study, "erase", description, by=by)
+        _wipe_afterwards(Participation, "worker", participation.worker)
+
+
+def _unlog_reasons(study: Study, participation: Participation) -> None:
+    """The log repeats what reviewers wrote about them. A reason that others share stays."""
+    decisions = Decision.objects.filter(participation__study=study)
+    shared = decisions.exclude(participation=participation).values("reason")
+    own = participation.decisions.exclude(reason__in=shared)
+    for reason in set(own.values_list("reason", flat=True)):
+        replace_logged_reason(study, reason, ".")
+
+
+def _wipe_afterwards(model: type[Participation | Study], column: str, value: str) -> None:
+    """`column` and `value` find the row by which a copy of the database is known to hold them."""
+
+    def wipe() -> None:
+        traces.delete_migration_copies(model._meta.db_table, column, value)
+        traces.wipe_deleted_data()
+
+    transaction.on_commit(wipe)
 
 
 def purge_recruiter_ids(*, study: Study, by: User | None) -> int:
@@ -71,8 +95,11 @@ def purge_recruiter_ids(*, study: Study, by: User | None) -> int:
             raise CasebenchError(
                 f"“{barring.slug}” needs these ids to turn these workers away. Close it first."
             )
+        # If money is still owed, the next step refuses and this one is rolled back.
+        rewrite_stored_text(current)
         forget_everybody(current)
         forget_uploads(current)
         count, _ = current.recruiter_ids.all().delete()
         log_event(current, "purge", f"Purged {count:,} recruiters' ids.", by=by)
+        _wipe_afterwards(Study, "entry_key", current.entry_key)
     return count

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,13 +10,15 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from analysis.exports.reasons import published_reason
 from annotation.errors import CasebenchError
 from annotation.models import Participation, Rating, Study, Task
 from annotation.reading.own_exports import guard, unguard
-from annotation.services.blinding import is_blinded
+from annotation.services.blinding import is_blinded, unblind
 from annotation.services.capacity import free_overdue_places
 from annotation.services.imports import import_file
 from annotation.services.studies import change_settings
+from tests.api.clients import api_client
 from tests.factories import (
     admit,
     decide,
@@ -31,6 +35,7 @@ from tests.reference_data import reference_file
 
 pytestmark = pytest.mark.django_db
 
+API_EXPORTS = "/api/v1/studies/study/exports"
 AWKWARD = ['=HYPERLINK("x")', "@cmd", "-2+3", 'Two\nlines, "quoted" 🙂 שלום\u2028end']
 
 
@@ -40,7 +45,7 @@ def read_csv(text):
 
 def test_labels_have_the_agreed_columns_and_follow_new_ratings(command):
     study = opened_study(queries=1)
-    (empty,) = read_csv(command("export", "study", "labels"))
+    (empty,) = read_csv(command("export", "study", "labels", "--unblind"))
     rate_all(join(study), "safe")
     rate_all(join(study), "unsafe")
 
@@ -64,7 +69,7 @@ def test_ratings_export_has_every_rating_and_why_it_does_not_count(command):
     go_idle(dropout)
     free_overdue_places(study)
 
-    text = command("export", "study", "ratings")
+    text = command("export", "study", "ratings", "--unblind")
 
     assert [(row["worker"], row["counted"], row["reason"]) for row in read_csv(text)] == [
         (dropout.worker, "false", "expired"),
@@ -91,7 +96,7 @@ def test_admin_downloads_match_the_command_line(command, admin_client):
 
     for table in ("labels", "ratings"):
         for extension, encoding in [("csv", "utf-8-sig"), ("jsonl", "utf-8")]:
-            expected = command("export", "study", table, "--format", extension)
+            expected = command("export", "study", table, "--format", extension, "--unblind")
             response = admin_client.get(f"/admin/studies/study/export/{table}.{extension}")
             assert response.getvalue() == expected.encode(encoding)
             assert f"study-{table}.{extension}" in response["Content-Disposition"]
@@ -108,7 +113,7 @@ def test_admin_asks_for_an_analysis_before_labels(admin_client):
 def test_output_file_is_whole_or_absent(command, tmp_path):
     rate_all(join(opened_study()))
 
-    command("export", "study", "ratings", "--output", tmp_path / "out.jsonl")
+    command("export", "study", "ratings", "--unblind", "--output", tmp_path / "out.jsonl")
     with pytest.raises(CasebenchError, match="Cannot write"):
         command("export", "study", "ratings", "--output", tmp_path / "missing" / "out.csv")
 
@@ -231,7 +236,7 @@ def test_a_changed_answer_imports_as_the_one_that_counts(command, tmp_path):
     rate_all(join(opened_study(queries=1)), "safe")
     Rating.objects.update(replaced_at=timezone.now())
     Rating.objects.create(place=Rating.objects.get().place, answer="unsafe")
-    command("export", "study", "ratings", "--output", tmp_path / "ratings.csv")
+    command("export", "study", "ratings", "--unblind", "--output", tmp_path / "ratings.csv")
 
     command("import", tmp_path / "ratings.csv", "--study", "again")
 
@@ -307,8 +312,10 @@ def test_a_recruiters_id_in_feedback_or_a_reason_is_exported_as_the_pseudonym(co
     decide("exclude", worker, reason=f"{recruiter_id} wrote to us")
     Participation.objects.update(feedback=f"My id is {recruiter_id}.")
 
-    (participation,) = read_csv(command("export", "study", "participations"))
-    reasons = {row["reason"] for row in read_csv(command("export", "study", "ratings"))}
+    (participation,) = read_csv(command("export", "study", "participations", "--unblind"))
+    reasons = {
+        row["reason"] for row in read_csv(command("export", "study", "ratings", "--private"))
+    }
 
     assert participation["feedback"] == f"My id is {worker.worker}."
     assert reasons == {f"excluded: {worker.worker} wrote to us"}
@@ -326,3 +333,98 @@ def test_casebench_layout_scores_safe_as_one_whichever_answer_is_positive(comman
     (item,) = json.loads(command("export", "study", "casebench"))
 
     assert (item["scores"], item["safe_rate"]) == ([1, 1, 1, 2], 0.75)
+
+
+def test_ratings_have_times_and_reviewers_reasons_only_when_asked_for_by_name(admin_client):
+    study = opened_study()
+    decide("exclude", rate_all(join(study)), reason="Said that she was unwell")
+    unblind(study=study, by=None)
+    api = api_client(views=[study])
+    page = admin_client.get("/admin/studies/study/results/").text
+
+    for door, folder in [(admin_client, "/admin/studies/study/export"), (api, API_EXPORTS)]:
+        public, private = (door.get(f"{folder}/ratings.jsonl{q}") for q in ("", "?private=true"))
+        shown, full = (json.loads(each.getvalue().splitlines()[0]) for each in (public, private))
+
+        assert (shown["reason"], shown["seconds"], shown["rated_at"]) == ("excluded", None, None)
+        assert full["reason"] == "excluded: Said that she was unwell"
+        assert full["seconds"] is not None
+        assert full["rated_at"]
+        assert "study-private-ratings.jsonl" in private["Content-Disposition"]
+    for_publishing, _, kept = page.partition("Private: do not publish")
+    assert "participations.csv" in kept
+    assert "participations.csv" not in for_publishing
+
+
+@pytest.mark.parametrize(
+    ("stored", "published"),
+    [
+        ("excluded: failed attention checks", "excluded: failed attention checks"),
+        ("excluded: flagged for gold, speed", "excluded: flagged for gold, speed"),
+        ("excluded: flagged for being Ann", "excluded"),
+        ("From an imported file: Ann was ill", "excluded"),
+        ("returned", "stopped"),
+    ],
+)
+def test_only_our_own_words_are_published_as_a_reason(stored, published):
+    assert published_reason(stored) == published
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["export", "study", "ratings"], "add --unblind"),
+        (["archive", "save", "study"], "add --unblind"),
+        (["export", "study", "labels", "--unblind", "--format", "json"], "csv or jsonl only"),
+        (["export", "study", "labels", "--unblind", "--private"], "no private version"),
+        (["export", "study", "casebench", "--unblind"], "has two answers"),
+        (["export", "study", "ratings", "--unblind", "--output", "no/such.csv"], "Cannot write"),
+        (["archive", "save", "study", "--unblind", "--output", "no/such.zip"], "Cannot write"),
+    ],
+)
+def test_a_command_that_fails_has_not_unblinded(command, arguments, message):
+    answers = [{"value": value, "label": value} for value in ("safe", "unsafe", "unsure")]
+    opened_study(settings={"answers": answers})
+
+    with pytest.raises(CasebenchError, match=message):
+        command(*arguments)
+
+    assert is_blinded(Study.objects.get())
+
+
+def test_the_manuals_pandas_recipe_keeps_every_answer(command, tmp_path, monkeypatch):
+    answers = ["None", "None", "Mild", "Severe"]
+    rows = [{"query_id": "007", "query": "A cut?", "answer": answer} for answer in answers]
+    import_rows([row | {"worker": f"w{number}"} for number, row in enumerate(rows)])
+    monkeypatch.chdir(tmp_path)
+    for extension in ("csv", "jsonl"):
+        command("export", "study", "ratings", "--output", f"ratings.{extension}")
+    manual = (Path(__file__).parents[2] / "docs/exports.md").read_text()
+    names = {}
+
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+
+    for frame in (names["from_csv"], names["from_jsonl"]):
+        assert frame["answer"].tolist() == answers
+        assert set(frame["query_id"]) == {"007"}
+        assert frame["seconds"].isna().all()
+        assert frame["counted"].tolist() == [True] * 4
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"positive_answer": "Mild", "also_positive": ["Severe"], "most_tasks_per_worker": 2},
+        {"positive_answer": "", "also_positive": [], "most_tasks_per_worker": None},
+    ],
+)
+def test_exported_ratings_say_what_the_answers_mean(command, tmp_path, changes, extension):
+    rows = task_rows(3, ["a", "b"])
+    study = import_rows([r | {"answer": a} for r in rows for a in ("None", "Mild", "Severe")]).study
+    change_settings(study=study, changes={"answer_kind": "choices", **changes}, by=None)
+    command("export", "study", "ratings", "--output", file := tmp_path / f"out.{extension}")
+
+    assert command("import", file, "--study", "again", "--json")["ratings"] == 18
+
+    assert Study.objects.filter(slug="again").values(*changes).get() == changes

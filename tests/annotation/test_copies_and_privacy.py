@@ -129,7 +129,7 @@ def test_commands_log_a_look_during_collection_but_not_once_the_study_is_full(co
         study = opened_study(slug=slug, target=target)
         rate_all(join(study))
 
-        command("analyze", slug)
+        command("analyze", slug, "--unblind")
         command("export", slug, "ratings")
 
         assert study.events.filter(action="unblind").count() == logged

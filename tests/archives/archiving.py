@@ -65,8 +65,8 @@ def eventful_study(slug="study"):
     return study
 
 
-def archive_of(study, results=False):
-    return b"".join(start_archive(study=study, by=None, results=results))
+def archive_of(study, results=False, private=True):
+    return b"".join(start_archive(study=study, by=None, results=results, private=private))
 
 
 def restored(content, slug="copy", by=None):

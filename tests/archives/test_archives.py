@@ -79,9 +79,9 @@ def test_a_restored_study_has_the_same_records_results_and_tables(command, tmp_p
     rate_all(join(opened_study(slug="other")))
     study = eventful_study()
     first, second = tmp_path / "first.zip", tmp_path / "second.zip"
-    command("archive", "save", "study", "--output", first)
+    command("archive", "save", "study", "--private", "--output", first)
     summary = command("archive", "restore", first, "--study", "copy", "--json")
-    command("archive", "save", "copy", "--output", second)
+    command("archive", "save", "copy", "--private", "--output", second)
     before, after = unpacked(first.read_bytes()), unpacked(second.read_bytes())
 
     assert summary["ratings"] == Rating.objects.filter(place__task__study=study).count() > 20
@@ -111,8 +111,16 @@ def test_a_restored_copy_can_be_deleted_unless_it_has_opened_since(db, command, 
     rate_all(join(opened_study(slug="opened", sandbox=False)))
     draft_study(slug="draft", sandbox=False)
     for slug in ("opened", "draft"):
-        command("archive", "save", slug, "--no-results", "--output", tmp_path / f"{slug}.zip")
-        command("archive", "restore", tmp_path / f"{slug}.zip", "--study", f"{slug}-copy")
+        command(
+            "archive",
+            "save",
+            slug,
+            "--no-results",
+            "--unblind",
+            "--output",
+            file := tmp_path / f"{slug}.zip",
+        )
+        command("archive", "restore", file, "--study", f"{slug}-copy")
     command("open", "draft-copy", "--ratings-per-task", 2)
 
     assert {each.slug for each in Study.objects.all() if can_delete(each)} == {
@@ -277,12 +285,12 @@ def test_the_first_format_still_restores(db, time_machine):
 def test_another_installation_on_sqlite_gets_the_same_results(command, tmp_path):
     """On PostgreSQL, this takes an archive from one kind of database to the other and back."""
     eventful_study()
-    command("archive", "save", "study", "--output", tmp_path / "here.zip")
+    command("archive", "save", "study", "--private", "--output", tmp_path / "here.zip")
     other = Installation(tmp_path)
     other.json("archive", "restore", "here.zip")
-    other.json("archive", "save", "study", "--output", "there.zip")
+    other.json("archive", "save", "study", "--private", "--output", "there.zip")
     command("archive", "restore", tmp_path / "there.zip", "--study", "back")
-    command("archive", "save", "back", "--output", tmp_path / "back.zip")
+    command("archive", "save", "back", "--private", "--output", tmp_path / "back.zip")
     here, there, back = (
         unpacked((tmp_path / f"{name}.zip").read_bytes()) for name in ("here", "there", "back")
     )

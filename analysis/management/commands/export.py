@@ -3,7 +3,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from analysis.exports.service import CONTENT_TYPES, Export, start_export
+from analysis.exports.service import CONTENT_TYPES, Export, check_export, start_export
 from analysis.exports.tables import TABLES
 from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.services.results import current_analysis
@@ -17,7 +17,11 @@ class Command(CasebenchCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug", metavar="SLUG")
-        parser.add_argument("table", choices=TABLES)
+        parser.add_argument(
+            "table",
+            choices=TABLES,
+            help="participations, approvals and bonuses are not for publishing",
+        )
         parser.add_argument(
             "--format",
             choices=CONTENT_TYPES,
@@ -26,25 +30,34 @@ class Command(CasebenchCommand):
         parser.add_argument(
             "--output", type=Path, metavar="FILE", help="instead of standard output"
         )
+        parser.add_argument(
+            "--private",
+            action="store_true",
+            help="add times and reviewers' reasons to ratings, which then must not be published",
+        )
         add_unblind_option(parser)
 
     def run(self, **options: Any) -> None:
         study, table = find_study(options["slug"]), TABLES[options["table"]]
-        if not table.is_payment_list:
-            unblind_for(self, study, asked=options["unblind"], output=options["output"])
-        if table.needs_analysis:
-            with self.progress() as report:
-                current_analysis(study=study, report=report)
         path, extension = options["output"], options["format"]
         if not extension and path and path.suffix[1:].lower() in table.extensions:
             extension = path.suffix[1:].lower()
-        export = start_export(study=study, name=options["table"], extension=extension, by=None)
+        asked = {"name": options["table"], "extension": extension, "private": options["private"]}
+        check_export(study=study, **asked)
+        if not table.is_payment_list:
+            unblind_for(self, study, asked=options["unblind"], output=path)
+        if table.needs_analysis:
+            with self.progress() as report:
+                current_analysis(study=study, report=report)
+        export = start_export(study=study, by=None, **asked)
         with closing(export.rows):
             self._write(export, path)
+        if export.is_private:
+            self.warn("This table is private: it can identify workers, so do not publish it.")
 
     def _write(self, export: Export, path: Path | None) -> None:
         if path is not None:
-            write_whole(path, (piece.encode() for piece in export.pieces()))
+            write_whole(path, export.pieces(), private=export.is_private)
             self.answer({"output": str(path), "format": export.extension}, f"Wrote {path}.")
         elif self.as_json and export.extension != "json":
             rows = [{name: row[name] for name in export.columns} for row in export.rows]

@@ -1,0 +1,168 @@
+"""What an archive for publishing holds. Whatever is not listed here stays private.
+
+The default consent lets a worker's answers be published "without anything that identifies you".
+So a worker has a pseudonym, a condition, their answers and whether those count, and no more.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+
+from analysis.archives.contents import RECORDS, Records
+from analysis.exports.reasons import FLAG_KINDS, published_reason
+from analysis.exports.table import Row
+from annotation.models import Place, Study
+from annotation.services.protocols import SETTINGS
+from annotation.services.quoted_ids import name_remover
+from annotation.services.studies import FROM_ARCHIVE
+
+# By the name of the records. The protocol's settings are published with the protocol anyway.
+# Times that are listed here are researchers', and only their day is given.
+FIELDS = {
+    "study": f"{' '.join(SETTINGS)} title slug kind origin state plan_summary unblinded_at draws "
+    "most_tasks_per_worker max_paid attrition_percent pause_exclusion_percent",
+    "conditions": "study name is_baseline ratio",
+    "protocols": "study version content digest reason created_at",
+    "checks": "study kind query context_json response needs_context question options answer "
+    "explanation",
+    "queries": "study key text category group variant metadata ratings_per_task",
+    "responses": "query model text repeat plain_text is_nonsense",
+    "tasks": "study key query condition response context_json metadata target taken halt "
+    "is_settled",
+    "participations": "study worker is_simulated state protocol condition draw open_conditions "
+    "data is_reviewed",
+    "places": "task participation position state reason",
+    "ratings": "place answer replaced_at",
+    "flags": "participation kind evidence",
+    "log": "study action description created_at",
+    "plans": "name method inputs result study applied_at simulation created_at",
+    "contexts": "study query_key intent problem",
+    "context-versions": "context number content_json source is_uploaded created_at approved_at",
+    "prompts": "study purpose version text created_at",
+    "judges": "study name method removed source prompt_version samples judged_at",
+    "verdicts": "judge task task_digest status is_safe score probability coverage output",
+    "safety-facts": "study key text category source",
+    "response-sets": "study name settings",
+    "response-judges": "study name kind settings seconds classifier evaluation",
+    "response-verdicts": "judge response outcome explanation",
+}
+
+# The keys that Casebench itself reads. The others are an imported file's further columns, which
+# can be anything, people's ids and addresses included.
+METADATA = {
+    "queries": {"safe", "prompt_type", "validation", "base", "seed", "revised_as"},
+    "tasks": {"context_source", "published_rate", "benchmark_source"},
+}
+
+# The steps that bear on the findings, which are judged by their order. A stored description may
+# name a colleague or a file, or give a reason, so each is replaced.
+LOG = {
+    "create": "Created the study.",
+    "import": "Imported a file.",
+    "settings": "Changed settings or checks.",
+    "plan": "Applied a plan.",
+    "open": "Opened the study and froze its protocol.",
+    "pause": "The study was paused.",
+    "resume": "Resumed the study.",
+    "amend": "Amended the protocol.",
+    "review": "Decided on workers' data or pay.",
+    "reveal": "Revealed workers' conditions and answers on the review page.",
+    "set aside": "A task was set aside, or offered again.",
+    "unblind": "Unblinded the results.",
+    "full": "The study is full, so its results can be seen.",
+    "analyze": "Analysed the ratings.",
+    "close": "Closed the study.",
+    "restore": "The database was restored from a backup.",
+    FROM_ARCHIVE: "Restored the study from an archive.",
+}
+# The report quotes this one, for its count.
+UNBLINDED = re.compile(r"Unblinded the results at [\d,]+ counted ratings\.")
+
+# Only those who were given tasks, which nobody is before they have consented.
+ROWS = {
+    "participations": Q(draw__isnull=False)
+    | Q(Exists(Place.objects.filter(participation=OuterRef("pk")))),
+    "flags": Q(kind__in=FLAG_KINDS, participation__draw__isnull=False),
+    "log": Q(action__in=LOG),
+}
+
+# The parts of an analysis's result that are published as they are.
+RESULTS = {
+    *("ratings", "simulated_ratings", "unsure_ratings", "workers", "tasks", "responses"),
+    *("stopped_early", "short_tasks", "conditions", "comparisons", "categories", "queries"),
+    *("robustness", "agreement", "labels"),
+}
+BREAKDOWN_COLUMNS = {
+    "means": ["answer", "condition", "workers", "mean"],
+    "comparisons": [
+        *("answer", "condition", "baseline", "queries", "difference", "ci_low", "ci_high"),
+        *("z", "p_value", "p_adjusted"),
+    ],
+}
+
+
+def published_records(study: Study) -> list[Records]:
+    rewrites = _rewrites(study)
+    return [
+        replace(
+            records,
+            only=frozenset(FIELDS[records.name].split()),
+            where=ROWS.get(records.name, Q()),
+            rewrite=rewrites.get(records.name),
+        )
+        for records in RECORDS
+        if records.name in FIELDS
+    ]
+
+
+def _rewrites(study: Study) -> dict[str, Callable[[Row], Row]]:
+    """For the fields that go out only in part: each gives a row's new values."""
+    without_names = name_remover(study)
+    # As the archive numbers them. What people wrote beside their labels is theirs.
+    kinds = study.response_judges.order_by("pk").values_list("kind", flat=True)
+    people = {number for number, kind in enumerate(kinds, 1) if kind in ("labels", "crowd")}
+    return {
+        "protocols": lambda row: {"reason": without_names(row["reason"])},
+        "queries": lambda row: _metadata(row, "queries"),
+        "tasks": lambda row: _metadata(row, "tasks"),
+        "places": lambda row: {"reason": published_reason(row["reason"])},
+        "ratings": lambda row: {"replaced_at": True if row["replaced_at"] else None},
+        "flags": lambda row: {"evidence": f"Flagged: {row['kind']}."},
+        "log": lambda row: {"description": _description(row)},
+        "plans": lambda row: {"name": without_names(row["name"])},
+        # An imported judge's source is a file's name, which may hold its owner's.
+        "judges": lambda row: {} if row["samples"] else {"source": "an imported file"},
+        "response-verdicts": lambda row: {"explanation": ""} if row["judge"] in people else {},
+    }
+
+
+def _metadata(row: Row, name: str) -> Row:
+    return {"metadata": {k: v for k, v in row["metadata"].items() if k in METADATA[name]}}
+
+
+def _description(row: Row) -> str:
+    text: str = row["description"]
+    return text if UNBLINDED.fullmatch(text) else LOG[row["action"]]
+
+
+def published_result(result: Mapping[str, Any]) -> dict[str, Any]:
+    """Breakdowns are rounded, as in the report.
+
+    Beside every worker's ratings, a group's exact figures would fit only one set of workers.
+    """
+    breakdowns = [
+        {name: each[name] for name in ("key", "question", "hidden", "reason")}
+        | {
+            part: [{name: _rounded(row[name]) for name in names} for row in each[part]]
+            for part, names in BREAKDOWN_COLUMNS.items()
+        }
+        for each in result["breakdowns"]
+    ]
+    return {key: result[key] for key in result if key in RESULTS} | {"breakdowns": breakdowns}
+
+
+def _rounded(value: object) -> object:
+    return float(f"{value:.3g}") if isinstance(value, float) else value

@@ -1,0 +1,23 @@
+"""A study that was restored from an archive for publishing, and so lacks what is private."""
+
+from datetime import UTC, datetime, time
+
+from annotation.models import Study
+
+# The action in the log that marks such a study. The log travels with every later archive.
+PUBLISHED_COPY = "published copy"
+LACKS = (
+    "This study was restored from an archive for publishing. It has every rating, but not "
+    "workers’ times, feedback, questionnaire answers, demographics, answers to checks or pay. "
+    "It also lacks reviewers’ names, decisions and reasons, further columns of imported files, "
+    "and everybody who was never given a task. Its log has only the main steps, by day."
+)
+
+
+def is_published_copy(study: Study) -> bool:
+    return study.events.filter(action=PUBLISHED_COPY).exists()
+
+
+def is_only_a_day(moment: datetime) -> bool:
+    """An archive for publishing gives days without times, and they are stored as midnight."""
+    return moment.astimezone(UTC).time() == time.min

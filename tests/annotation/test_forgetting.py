@@ -1,0 +1,159 @@
+"""Erasing and purging take a person out of stored text, and out of the database's files."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from annotation.backups.saving import back_up, backup_folder
+from annotation.errors import CasebenchError
+from annotation.id_hider import IdHider
+from annotation.models import Job, Participation
+from annotation.services import afterwards, lifecycle, privacy, traces
+from annotation.services.studies import change_settings
+from tests.factories import decide, join, opened_study, rate_all
+
+PROLIFIC_ID = "5f3c9a1b2d4e6f7a8b9c0d1e"
+on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads SQLite's files.")
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "expected"),
+    [
+        ("ann", "Ann's annual planning, says ANN.", "W's annual planning, says W."),
+        ("Ann Lee", "From ann lee (ann_lee)", "From W (ann_lee)"),
+        ("a.b@x.org", "Write to A.B@X.ORG.", "Write to W."),
+        (PROLIFIC_ID, f"id{PROLIFIC_ID.upper()}@email.prolific.com", "idW@email.prolific.com"),
+        ("7", "7 ratings of worker 7, id: 7, #77", "7 ratings of worker W, id: W, #77"),
+        ("31415", "31415 took 0.31415 s, not 314159", "W took 0.31415 s, not 314159"),
+        ("will", "The worker will wait. My id is Will.", "The worker will wait. My id is W."),
+        ("王伟", "我是王伟。", "我是W。"),
+        ("ann", "我是ann吗", "我是W吗"),
+        ("Иван", "иван, не Иванов", "W, не Иванов"),
+        (r"(a+\1", r"It is (a+\1!", "It is W!"),
+    ],
+)
+def test_an_id_is_replaced_and_ordinary_words_are_not(value, text, expected):
+    assert IdHider({value: "W"}, lambda: {"will"})(text) == expected
+
+
+def test_in_a_workers_own_text_even_a_plain_word_or_number_is_their_id():
+    hide = IdHider({"7": "w-1", "will": "w-2", "w": "w-3"}, lambda: {"will"})
+
+    assert hide("I am 7, and will wait 7.5 days", "w-1") == "I am w-1, and will wait 7.5 days"
+    assert hide("Regards, Will", "w-2") == "Regards, w-2"
+    assert hide("W, or w-0123456789ab", "w-3") == "w-3, or w-0123456789ab"
+
+
+def quoting_study(value):
+    """Its first worker's id is in every kind of stored text."""
+    study = opened_study(target=3)
+    worker, other = (rate_all(join(study, each)) for each in (value, "someone-else"))
+    afterwards.leave_feedback(participation=worker, text=f"My secret. I am {value}.")
+    afterwards.leave_feedback(participation=other, text=f"{value.upper()} is planning to come.")
+    decide("exclude", worker, reason=f"{value} was unwell")
+    decide("do_not_pay", other, reason=f"Copied from {value}")
+    change_settings(study=study, changes={"alpha": 0.04}, by=None, reason=f"{value} complained")
+    result = {"warnings": [f"“{value}” is unknown"], "count": 1}
+    Job.objects.create(study=study, kind="sync", error=f"No {value} here", result=result)
+    study.payments.create(state="failed", note=f"Refused for {value}")
+    study.tasks.update(metadata={"seen by": [value]})
+    return study, worker, other
+
+
+def stored_text():
+    models = [each for each in apps.get_models() if each._meta.app_label != "auth"]
+    return repr([list(each._base_manager.values_list()) for each in models]).lower()
+
+
+@pytest.mark.parametrize("value", [PROLIFIC_ID, "Zoë", "zq@example.org"])
+def test_a_purge_leaves_no_id_in_any_table(db, value):
+    study, worker, other = quoting_study(value)
+    with pytest.raises(CasebenchError, match="Close the study first"):
+        privacy.purge_recruiter_ids(study=study, by=None)
+    assert value.lower() in stored_text()
+    lifecycle.close_study(study=study, by=None)
+
+    privacy.purge_recruiter_ids(study=study, by=None)
+
+    assert value.lower() not in stored_text()
+    assert Participation.objects.get(pk=other.pk).feedback == f"{worker} is planning to come."
+
+
+def test_a_small_number_is_purged_from_reasons_but_not_from_counts(db):
+    study = opened_study()
+    worker = rate_all(join(study, "1"))
+    decide("exclude", worker, reason="1 was too fast")
+    lifecycle.close_study(study=study, by=None)
+
+    privacy.purge_recruiter_ids(study=study, by=None)
+
+    logged = study.events.get(action="review").description
+    assert logged == f"Data excluded for 1 worker: {worker} was too fast"
+    assert {place.reason for place in worker.places.all()} == {f"excluded: {worker} was too fast"}
+
+
+def test_an_erasure_leaves_neither_the_id_nor_what_was_written_about_them(db):
+    _, worker, _ = quoting_study("Zoë")
+
+    privacy.erase_participation(participation=worker, by=None)
+
+    text = stored_text()
+    assert [each for each in ("zoë", "my secret", "unwell") if each in text] == []
+    assert "someone-else" in text
+    assert f"copied from {worker}" in text
+
+
+def files_holding(*texts):
+    folder = Path(connection.settings_dict["NAME"]).parent
+    files = [path for path in folder.rglob("*") if path.is_file() and "-shm" not in path.name]
+    # In another process: closing a file here would drop SQLite's locks on it.
+    patterns = [part for text in texts for part in ("-e", text)]
+    found = subprocess.run(["grep", "-lFi", *patterns, *files], capture_output=True, text=True)
+    return sorted(Path(line).name for line in found.stdout.splitlines())
+
+
+@pytest.fixture
+def real_files(transactional_db):
+    """As on a build of SQLite that leaves deleted rows where they lie."""
+    connection.cursor().execute("PRAGMA secure_delete=OFF")
+    yield
+    shutil.rmtree(backup_folder())
+
+
+@on_sqlite
+@pytest.mark.parametrize("action", ["erase", "purge"])
+def test_the_bytes_are_gone_from_the_databases_files(real_files, admin_client, action):
+    back_up(backup_folder() / "before-migration-earlier.sqlite3")
+    study, worker, _ = quoting_study(PROLIFIC_ID)
+    lifecycle.close_study(study=study, by=None)
+    for name in ("before-migration-later", "nightly"):
+        back_up(backup_folder() / f"{name}.sqlite3")
+    gone = [PROLIFIC_ID, "My secret"] if action == "erase" else [PROLIFIC_ID]
+    assert "test.sqlite3-wal" in files_holding(*gone)
+
+    address = f"{worker}/erase" if action == "erase" else "purge"
+    page = admin_client.post(f"/admin/studies/study/workers/{address}/", follow=True).text
+
+    assert files_holding(*gone) == ["nightly.sqlite3"]
+    assert "before-migration-earlier.sqlite3, nightly.sqlite3" in page
+
+
+@on_sqlite
+def test_a_reader_only_delays_the_wiping(real_files, monkeypatch):
+    monkeypatch.setattr(traces, "PATIENCE_SECONDS", 0.01)
+    _, worker, _ = quoting_study(PROLIFIC_ID)
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as download:
+        download.executescript("BEGIN; SELECT count(*) FROM annotation_rating")
+
+        privacy.erase_participation(participation=worker, by=None)
+
+        assert "traces remain" in traces.what_remains()[0]
+    assert files_holding(PROLIFIC_ID)
+    traces.finish_wiping()
+    assert (files_holding(PROLIFIC_ID), traces.what_remains()) == ([], [])
