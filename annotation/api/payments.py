@@ -1,4 +1,4 @@
-"""Read what workers are owed, and record that it was paid. Nothing here sends money."""
+"""Say how workers are paid, read what they are owed, and record it. Nothing here sends money."""
 
 from typing import Any
 
@@ -8,9 +8,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation.api.base import StudyView
+from annotation.models.recruiting import Recruitment
 from annotation.recruiters import dues, ledger
 from annotation.recruiters.money import decimal_text
-from annotation.recruiters.recruitment import recruitment_of
+from annotation.recruiters.recruitment import change_terms, recruitment_of
+
+
+class RecruitmentSerializer(serializers.ModelSerializer[Recruitment]):
+    class Meta:
+        model = Recruitment
+        fields = ["recruiter", "pay_by"]
+        read_only_fields = ["recruiter"]
 
 
 class ApprovalSerializer(serializers.Serializer[Any]):
@@ -39,6 +47,24 @@ class BonusListSerializer(serializers.Serializer[Any]):
     fingerprint = serializers.CharField(allow_blank=True, help_text="To mark this list as paid.")
     currency = serializers.CharField()
     bonuses = BonusSerializer(many=True)
+
+
+@extend_schema(tags=["payments"])
+class Recruiting(StudyView):
+    @extend_schema(operation_id="get_recruitment", responses=RecruitmentSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """Read the study's recruiter, and how its workers are paid."""
+        return Response(RecruitmentSerializer(recruitment_of(self.study)).data)
+
+    @extend_schema(
+        operation_id="change_recruitment",
+        request=RecruitmentSerializer,
+        responses=RecruitmentSerializer,
+    )
+    def patch(self, request: Request, slug: str) -> Response:
+        """Say that an open link's workers are paid by id or by code, or are unpaid."""
+        change_terms(study=self.study, changes=self.read(RecruitmentSerializer), by=self.researcher)
+        return self.get(request, slug)
 
 
 @extend_schema(tags=["payments"])

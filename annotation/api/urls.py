@@ -26,6 +26,7 @@ OF_A_STUDY = [
     path("log/", progress.Log.as_view(), name="log"),
     path("participations/", review.Participations.as_view(), name="participations"),
     path("decisions/", review.Decisions.as_view(), name="decisions"),
+    path("recruitment/", payments.Recruiting.as_view(), name="recruitment"),
     path("approvals/", payments.Approvals.as_view(), name="approvals"),
     path("bonuses/", payments.Bonuses.as_view(), name="bonuses"),
 ]

@@ -1,4 +1,5 @@
 import secrets
+import unicodedata
 
 from django.db import models
 from django.urls import reverse
@@ -12,6 +13,11 @@ def new_token() -> str:
 
 def new_pseudonym(*, simulated: bool = False) -> str:
     return f"{'simulated' if simulated else 'w'}-{secrets.token_hex(6)}"
+
+
+def id_key(recruiter_id: str) -> str:
+    """What ids are compared by: one id in two letter cases is one person."""
+    return unicodedata.normalize("NFKC", recruiter_id).casefold()
 
 
 class Participation(models.Model):
@@ -36,6 +42,9 @@ class Participation(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="participations")
     # A pseudonym for this study alone, so that published data sets cannot be linked.
     worker = models.CharField(max_length=40, default=new_pseudonym)
+    # For a person whose batch was carried on in another browser, on each of their batches: the
+    # pseudonym under which they began. See services/people.py.
+    first_worker = models.CharField(max_length=40, blank=True)
     is_simulated = models.BooleanField(default=False)
     token = models.CharField(max_length=64, unique=True, default=new_token)
     state = models.CharField(max_length=20, choices=State, default=State.ARRIVED)
@@ -92,16 +101,30 @@ class Participation(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("worker:page", args=[self.token])
 
+    @property
+    def is_continuation(self) -> bool:
+        """Whether its batch is the rest of one that was begun in another browser."""
+        return self.first_worker not in ("", self.worker)
+
 
 class RecruiterId(models.Model):
     """The id by which a recruiter knows a worker: kept apart, so that it can be purged."""
 
     participation = models.OneToOneField(Participation, models.CASCADE, related_name="recruiter_id")
     study = models.ForeignKey(Study, models.CASCADE, related_name="recruiter_ids")
+    # As it was first spelt in this study, which is how the recruiter knows it.
     value = models.CharField(max_length=200)
+    # See `id_key`. Empty in an imported study, whose files' ids are compared exactly.
+    key = models.TextField(blank=True)
+    # The digest of a secret that leads back to this participation. If it is empty, any link
+    # that its recruiter vouches for does.
+    proof = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["study", "value"], name="recruiter_id_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["study", "value", "proof"], name="arrival_once")
+        ]
+        indexes = [models.Index(fields=["study", "key"], name="recruiter_ids_by_key")]
 
     def __str__(self) -> str:
         return f"Recruiter's id of {self.participation}"

@@ -4,6 +4,7 @@ import secrets
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Lower
 
 from annotation.models.participations import Participation
 from annotation.models.settings import between
@@ -26,8 +27,20 @@ class Recruitment(models.Model):
         EXPLICIT = "explicit", "Explicit: graphic, violent, sexual or offensive"
         NONE = "none", "None"
 
+    class PayBy(models.TextChoices):
+        ID = "id", "By id: whoever comes without one is asked for it"
+        CODE = "code", "By completion code: no id is needed"
+        UNPAID = "unpaid", "Not at all: workers are told that the study is unpaid"
+
     study = models.OneToOneField(Study, models.CASCADE, related_name="recruitment")
     recruiter = models.CharField(max_length=20, default="open")
+    pay_by = models.CharField(
+        "how workers are paid",
+        max_length=10,
+        choices=PayBy,
+        default=PayBy.ID,
+        help_text="For an open link. Only workers with an id are on the lists under Payments.",
+    )
     currency = models.CharField(
         max_length=3,
         choices=Currency,
@@ -133,6 +146,15 @@ class ProlificStudy(models.Model):
         return self.status not in ("", "UNPUBLISHED")
 
 
+class SubmissionQuerySet(models.QuerySet["Submission"]):
+    def id_keys(self) -> "models.QuerySet[Submission, dict[str, str]]":
+        """Their participants, to compare with `RecruiterId.key`. Prolific's ids are ASCII."""
+        return self.values(key=Lower("participant_id"))
+
+    def of(self, recruiter_id: str) -> "SubmissionQuerySet":
+        return self.filter(participant_id__iexact=recruiter_id)
+
+
 class Submission(models.Model):
     """What Prolific says of one visit. It meets its participation by the participant's id."""
 
@@ -160,6 +182,8 @@ class Submission(models.Model):
     status = models.CharField(max_length=20, choices=Status)
     code = models.CharField(max_length=100, blank=True)
     seconds = models.FloatField(null=True)
+
+    objects = SubmissionQuerySet.as_manager()
 
     class Meta:
         constraints = [

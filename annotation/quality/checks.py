@@ -1,6 +1,5 @@
 """A study's checks: which can be used, and how they are mixed into a batch."""
 
-from collections.abc import Sequence
 from random import Random
 
 from django.db.models import QuerySet
@@ -112,18 +111,21 @@ def _require_draft(study: Study) -> None:
 
 
 def add_checks(
-    study: Study, participation: Participation, task_ids: Sequence[int], *, rng: Random
+    study: Study, participation: Participation, *, tasks: int, like: int, rng: Random
 ) -> list[int]:
-    """Put checks at random positions of a new batch, and return the positions left for tasks."""
+    """Put checks at random positions of a new batch, and return the positions left for its tasks.
+
+    The checks take the look of the task whose id is `like`.
+    """
     pool = usable_checks(study, Kind.ATTENTION, Kind.GOLD)
     chosen = []
     for kind, wanted in [(Kind.ATTENTION, study.attention_checks), (Kind.GOLD, study.gold_items)]:
         of_kind = [check for check in pool if check.kind == kind]
         chosen += rng.sample(of_kind, min(wanted, len(of_kind)))
-    participation.batch_size = len(task_ids) + len(chosen)
+    participation.batch_size = tasks + len(chosen)
     positions = range(1, participation.batch_size + 1)
     participation.check_positions = rng.sample(positions, len(chosen))
-    shape, has_response = _look_of(_task(task_ids[0])[0])
+    shape, has_response = _look_of(_task(like)[0])
     entries = [
         CheckAnswer(
             participation=participation,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import Case, Exists, OuterRef, QuerySet, When
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
@@ -10,7 +10,7 @@ from annotation.models import Decision, Flag, Participation, Place, Study, User
 from annotation.plurals import count
 from annotation.quality import flags, guards
 from annotation.quality.shunned import judge_shunned, tasks_of
-from annotation.services import blinding, places
+from annotation.services import blinding, people, places
 from annotation.services.events import log_event
 from annotation.services.locking import locked
 from annotation.services.prepared import prepared, save_fields
@@ -22,6 +22,7 @@ State = Participation.State
 DATA_OUTCOMES = {Outcome.COUNT: Data.COUNTS, Outcome.EXCLUDE: Data.EXCLUDED}
 REVIEWABLE = (State.FINISHED, State.STOPPED)
 MAX_REASON = 150
+SAME_PERSON = "another batch under the same id counts instead"
 # The decision on pay. There is none about somebody who has not ended a batch here.
 PAY = Case(When(state__in=REVIEWABLE, condition__isnull=False, then="is_paid"))
 
@@ -61,7 +62,9 @@ def _apply_rules(study: Study, participation: Participation) -> None:
     # Skipping carries no penalty, whatever the study does with other flags.
     kinds = [kind for kind in _flagged_for(participation.pk) if kind != flags.SKIPS]
     policy = study.when_flagged if kinds else Study.WhenFlagged.COUNT
-    if flags.ATTENTION in kinds or policy == Study.WhenFlagged.EXCLUDE:
+    if any(each.is_reviewed or each.pk < participation.pk for each in _rivals(participation)):
+        _exclude_as_spare(study, participation)
+    elif flags.ATTENTION in kinds or policy == Study.WhenFlagged.EXCLUDE:
         reason = (
             "failed attention checks"
             if flags.ATTENTION in kinds
@@ -72,6 +75,22 @@ def _apply_rules(study: Study, participation: Participation) -> None:
     else:
         is_held = policy == Study.WhenFlagged.HOLD
         _set_data(study, participation, Data.UNDECIDED if is_held else Data.COUNTS)
+
+
+def _rivals(participation: Participation) -> list[Participation]:
+    """The same person's other batches that count, or are held.
+
+    Of two, a reviewer's choice stands, and otherwise the earlier: the later may be a stranger's.
+    """
+    if not participation.first_worker:
+        return []
+    stands = Q(data=Data.COUNTS) | Q(data=Data.UNDECIDED, state=State.FINISHED)
+    return list(people.other_batches(participation).filter(stands))
+
+
+def _exclude_as_spare(study: Study, participation: Participation) -> None:
+    participation.decisions.create(outcome=Outcome.EXCLUDE, reason=SAME_PERSON)
+    _set_data(study, participation, Data.EXCLUDED, SAME_PERSON)
 
 
 def decide(
@@ -98,12 +117,25 @@ def decide(
         chosen = list(current.participations.filter(pk__in=participation_ids).order_by("pk"))
         if not chosen:
             raise CasebenchError("Choose at least one worker.")
+        owed_before = guards.paid_participations(current) if outcome == Outcome.PAY else None
         for participation in chosen:
             _record(current, participation, Outcome(outcome), by, reason)
+        if owed_before is not None:
+            _require_within_cap(current, owed_before)
         summary = f"{Outcome(outcome).label} for {count(len(chosen), 'worker')}"
         log_event(current, "review", f"{summary}: {reason}" if reason else f"{summary}.", by=by)
         guards.pause_if_needed(current)
     return len(chosen)
+
+
+def _require_within_cap(study: Study, owed_before: int) -> None:
+    """The place of somebody who was not to be paid may have gone to another worker."""
+    owed = guards.paid_participations(study)
+    if study.max_paid is not None and owed > max(study.max_paid, owed_before):
+        raise CasebenchError(
+            f"That would make {owed:,} to be paid, and the cap is {study.max_paid:,}, so nothing "
+            "was changed. Raise the cap on paid participations in the settings first."
+        )
 
 
 def _record(
@@ -128,6 +160,8 @@ def _set_data(study: Study, participation: Participation, data: str, reason: str
     if data == Data.EXCLUDED:
         places.release(study, participation.places.all(), reason=f"excluded: {reason}")
     else:
+        for rival in _rivals(participation):
+            _exclude_as_spare(study, rival)
         places.align(participation)
         if released := _rated_but_released(participation.pk):
             places.reclaim(study, Place.objects.filter(pk__in=released))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.utils.text import slugify
 
 from annotation.models import Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Demographics
 from annotation.services.locking import outdate_results
 
@@ -31,9 +32,10 @@ def attach_demographics(study: Study, cells: Mapping[str, Mapping[str, str]]) ->
     before = demographics_of(study)
     after = dict(before)
     consented = study.recruiter_ids.filter(participation__consented_at__isnull=False)
-    for participant_id, pk in consented.values_list("value", "participation"):
-        if participant_id in cells:
-            after[pk] = _values(cells[participant_id], earlier=before.get(pk, {}))
+    by_key = {id_key(participant_id): row for participant_id, row in cells.items()}
+    for key, pk in consented.values_list("key", "participation"):
+        if key in by_key:
+            after[pk] = _values(by_key[key], earlier=before.get(pk, {}))
     after = {pk: values for pk, values in after.items() if values}
     if after != before:
         Demographics.objects.filter(participation__study=study).delete()

@@ -10,12 +10,14 @@ from django.utils.functional import cached_property
 
 from annotation.errors import CasebenchError
 from annotation.models import Participation, Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Bonus, Payment, Recruitment, Submission
 from annotation.quality.review import REVIEWABLE
 from annotation.recruiters.idle import GRACE
-from annotation.recruiters.records import WorkRecord, work_records
+from annotation.recruiters.records import WorkRecord, by_person, work_records
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
 from annotation.recruiters.submissions import Reported, submissions_by_participant
+from annotation.services.people import WORKING, how_far
 
 State = Participation.State
 Status = Submission.Status
@@ -29,6 +31,10 @@ class Account:
     participation: WorkRecord
     recruiter_id: str
     submission: Reported | None
+    pages: int
+    """In a whole batch."""
+    pages_done: int
+    """In whichever browsers they used."""
     bonused_cents: int
     """Paid, on its way, or perhaps paid."""
     is_rewarded: bool
@@ -81,9 +87,9 @@ class Account:
         if not self.is_payable or self.waits:
             return 0
         if self.has_finished:
-            return self.participation.batch_size if self.status in Submission.GIVEN_UP else 0
+            return self.pages if self.status in Submission.GIVEN_UP else 0
         is_unpaid = self.status is None or self.status in Submission.GIVEN_UP
-        return self.participation.position - 1 if is_unpaid else 0
+        return self.pages_done if is_unpaid else 0
 
     @property
     def earned_bonus_cents(self) -> int:
@@ -95,7 +101,7 @@ class Account:
             return 0
         if pages and terms.reward_cents is None:
             raise CasebenchError("Set the reward on the Recruit tab: part-pay is a share of it.")
-        part = (terms.reward_cents or 0) * pages / self.participation.batch_size
+        part = (terms.reward_cents or 0) * pages / self.pages
         is_paid_in_full = self.status in (None, Status.AWAITING_REVIEW, Status.APPROVED)
         tops_up = self.is_payable and self.has_finished and (is_paid_in_full or pages)
         return math.ceil(part) + (terms.top_up_cents if tops_up else 0)
@@ -106,9 +112,8 @@ class Account:
 
     @property
     def reason(self) -> str:
-        each = self.participation
         if not self.has_finished:
-            return f"Stopped after {each.position - 1} of {each.batch_size} pages"
+            return f"Stopped after {self.pages_done} of {self.pages} pages"
         return "Finished, but returned or timed out" if self.pages_by_bonus else "Top-up"
 
 
@@ -131,23 +136,38 @@ def bonused_cents(study: Study) -> dict[int, int]:
 
 
 def accounts_of(study: Study) -> list[Account]:
+    """One for each person, however many batches or spellings of their id they have."""
     recruitment, submissions = recruitment_of(study), submissions_by_participant(study)
-    ids = dict(study.recruiter_ids.values_list("participation", "value"))
     bonused = bonused_cents(study)
     standing = study.payments.exclude(state=Payment.State.FAILED)
     rewarded = set(standing.values_list("rewarded", flat=True))
-    ended = study.participations.filter(state__in=REVIEWABLE, batch_size__gt=0, is_simulated=False)
-    return [
-        Account(
-            recruitment=recruitment,
-            participation=each,
-            recruiter_id=ids.get(each.pk, ""),
-            submission=submissions.get(ids.get(each.pk, "")),
-            bonused_cents=bonused.get(each.pk, 0),
-            is_rewarded=each.pk in rewarded,
+    batches = work_records(study.participations.filter(batch_size__gt=0, is_simulated=False))
+    accounts = []
+    for recruiter_id, theirs in by_person(study, batches):
+        if not (main := _batch_to_pay_for(theirs)):
+            continue
+        whole = theirs[0].batch_size
+        accounts.append(
+            Account(
+                recruitment=recruitment,
+                participation=main,
+                recruiter_id=recruiter_id,
+                submission=submissions.get(id_key(recruiter_id)),
+                pages=whole,
+                pages_done=min(whole, sum(each.position - 1 for each in theirs if each.is_paid)),
+                bonused_cents=sum(bonused.get(each.pk, 0) for each in theirs),
+                is_rewarded=any(each.pk in rewarded for each in theirs),
+            )
         )
-        for each in work_records(ended)
-    ]
+    return accounts
+
+
+def _batch_to_pay_for(theirs: list[WorkRecord]) -> WorkRecord | None:
+    ended = [each for each in theirs if each.state in REVIEWABLE]
+    main = max(ended, key=lambda each: (each.is_paid, how_far(each)), default=None)
+    # Part-pay now, and the reward when they finish elsewhere, would pay for the same pages twice.
+    may_yet_finish = any(each.state in WORKING for each in theirs)
+    return None if main and main.state == State.STOPPED and may_yet_finish else main
 
 
 def earns_part_pay(participation: Participation) -> bool:
@@ -158,9 +178,9 @@ def earns_part_pay(participation: Participation) -> bool:
     recruitment = recruitment_of(study)
     if not (recruitment.reward_cents and recruiter_of(recruitment).pays_money):
         return False
-    rejected = study.submissions.filter(status=Status.REJECTED).values("participant_id")
+    rejected = study.submissions.filter(status=Status.REJECTED).id_keys()
     known = study.recruiter_ids.filter(participation=participation)
-    return known.exclude(value__in=rejected).exists()
+    return known.exclude(key__in=rejected).exists()
 
 
 def to_approve(accounts: Iterable[Account]) -> list[Account]:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Recruitment
 from annotation.plurals import count
 from annotation.reading import Report, RowError, Table, as_text, read_table
@@ -94,8 +95,8 @@ def match_export(
     if recruitment_of(study).recruiter != PROLIFIC:
         raise CasebenchError("Choose Prolific as the study’s recruiter first.")
     file = read_export(content, filename, columns=columns)
-    known = set(study.recruiter_ids.values_list("value", flat=True))
-    matched = sum(each.participant_id in known for each in file.submissions)
+    known = set(study.recruiter_ids.values_list("key", flat=True))
+    matched = sum(id_key(each.participant_id) in known for each in file.submissions)
     codes = [each.code.upper() for each in file.submissions if each.code not in ("", "NOCODE")]
     has_our_code = not set(codes).isdisjoint(study.codes.values())
     if not has_our_code and (not matched or len(codes) >= TELLING_CODES):

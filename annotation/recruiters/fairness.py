@@ -35,6 +35,11 @@ def minutes_taken(account: Account) -> float:
     return max(((each.ended_at or each.arrived_at) - each.arrived_at).total_seconds(), 1) / 60
 
 
+def _is_timed(account: Account) -> bool:
+    """The rest of a batch, done in another browser, would pass for a whole one done fast."""
+    return account.has_finished and not account.participation.is_continuation
+
+
 def hourly_rates(recruitment: Recruitment, accounts: Sequence[Account]) -> list[Rate]:
     """At the median time of those who finished: in each condition, and overall."""
     if recruitment.reward_cents is None:
@@ -42,7 +47,7 @@ def hourly_rates(recruitment: Recruitment, accounts: Sequence[Account]) -> list[
     names = dict(recruitment.study.conditions.values_list("pk", "name"))
     minutes: dict[str, list[float]] = defaultdict(list)
     for account in accounts:
-        if account.has_finished:
+        if _is_timed(account):
             minutes[names.get(account.participation.condition_id or 0, "None")].append(
                 minutes_taken(account)
             )
@@ -73,15 +78,15 @@ def rejection_grounds(
     finished = [account for account in accounts if account.has_finished]
     failed = _failed_checks(recruitment.study)
     is_short = recruitment.minutes is not None and recruitment.minutes < TWO_CHECKS_FROM_MINUTES
-    times = [minutes_taken(account) for account in finished]
+    times = [minutes_taken(account) for account in finished if _is_timed(account)]
     mean = fmean(times) if times else 0
     cutoff = mean - STANDARD_DEVIATIONS * stdev(times) if len(times) > 1 else 0
     grounds: dict[int, list[str]] = defaultdict(list)
-    for account, minutes in zip(finished, times, strict=True):
-        pk = account.participation.pk
+    for account in finished:
+        pk, minutes = account.participation.pk, minutes_taken(account)
         if failed[pk] >= (1 if is_short else 2):
             grounds[pk].append(f"Failed {failed[pk]} of the instructed attention checks.")
-        if minutes < cutoff:
+        if _is_timed(account) and minutes < cutoff:
             grounds[pk].append(
                 f"Took {minutes:.1f} minutes in all, over {STANDARD_DEVIATIONS} standard "
                 f"deviations under the mean of {mean:.1f}."

@@ -2,9 +2,10 @@
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from annotation.errors import CasebenchError
 from annotation.models import Participation, Study, User
 from annotation.models.recruiting import Submission
 from annotation.services import places, rating
@@ -19,21 +20,28 @@ def idle_workers(study: Study) -> QuerySet[Participation]:
     """Those with pages done, whose places have lapsed and whom Prolific does not await."""
     now = timezone.now()
     awaited = study.submissions.filter(status__in=(*Submission.UNDER_WAY, *Submission.HANDED_IN))
-    return study.participations.filter(
+    finished = study.recruiter_ids.filter(
+        participation__state=Participation.State.FINISHED, participation__is_paid=True
+    )
+    idle = study.participations.filter(
+        # Part-pay waits for all of a person's batches to end, even one with no page done.
+        Q(position__gt=1) | ~Q(first_worker=""),
         state__in=rating.WORKING,
-        position__gt=1,
         deadline__lte=now,
         active_at__lt=now - GRACE,
         is_simulated=False,
         recruiter_id__isnull=False,
-    ).exclude(recruiter_id__value__in=awaited.values("participant_id"))
+    )
+    return idle.exclude(recruiter_id__key__in=awaited.id_keys()).exclude(
+        recruiter_id__key__in=finished.values("key")
+    )
 
 
 def stop_idle(*, study: Study, by: User | None, timed_out_only: bool = False) -> int:
     idle = idle_workers(study)
     if timed_out_only:
         timed_out = study.submissions.filter(status=Submission.Status.TIMED_OUT)
-        idle = idle.filter(recruiter_id__value__in=timed_out.values("participant_id"))
+        idle = idle.filter(recruiter_id__key__in=timed_out.id_keys())
     if not idle.exists():
         return 0
     with locked(study.pk) as current:
@@ -41,3 +49,19 @@ def stop_idle(*, study: Study, by: User | None, timed_out_only: bool = False) ->
         if stopped:
             log_event(current, "pay", f"Stopped {stopped:,} who had left part-way.", by=by)
     return stopped
+
+
+def stop_all_with_ids(study: Study) -> None:
+    """Before ids are purged, since whoever finished afterwards would be on no list.
+
+    The caller holds the study's lock, and then checks whether any part-pay is owed.
+    """
+    now = timezone.now()
+    working = study.participations.filter(state__in=rating.WORKING, recruiter_id__isnull=False)
+    if working.filter(Q(deadline__gt=now) | Q(active_at__gte=now - GRACE)).exists():
+        raise CasebenchError(
+            "Somebody may still be at work, and could not be paid without the ids. Wait until "
+            "they have finished or been idle for an hour."
+        )
+    for participation in working:
+        rating.give_up(participation=participation, reason=places.EXPIRED)

@@ -1,10 +1,12 @@
 """What Casebench needs to know of a recruiter."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from annotation.errors import CasebenchError
 from annotation.models import Ending
 from annotation.models.recruiting import Recruitment
+from annotation.recruiters.ids import Link
 
 
 class NotAdmitted(CasebenchError):  # noqa: N818
@@ -13,6 +15,17 @@ class NotAdmitted(CasebenchError):  # noqa: N818
     def __init__(self, problem: str = "id") -> None:
         super().__init__(f"The link was refused: {problem}.")
         self.problem = problem
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Who somebody says they are, and what they bring to show it."""
+
+    recruiter_id: str = ""
+    secret: str = ""
+    """Something in their link that only they and their recruiter know."""
+    is_verified: bool = False
+    """Whether their recruiter vouches for the link, as for a personal one."""
 
 
 class Recruiter:
@@ -34,8 +47,8 @@ class Recruiter:
         """Whether the researcher pays each reward, so that only Casebench knows who has had it."""
         return not self.site
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        """Return the recruiter's id of whoever came with these parameters, or refuse them."""
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        """Say who came by this link and what it proves, or refuse them."""
         raise NotImplementedError
 
     def look_for_room(self, recruitment: Recruitment) -> bool:

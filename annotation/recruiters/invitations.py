@@ -7,12 +7,14 @@ from django.http import HttpRequest
 
 from annotation.errors import CasebenchError
 from annotation.models import Participation, Study, User
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Invitation
+from annotation.recruiters.ids import MAX_ID_LENGTH
 from annotation.recruiters.platforms.invitations import PARAMETER
 from annotation.services.events import log_event
 from annotation.services.links import entry_url
 from annotation.services.locking import locked
-from annotation.services.participations import is_usable_id
+from annotation.services.people import how_far
 
 MAX_AT_ONCE = 10_000
 
@@ -28,25 +30,30 @@ def invite(*, study: Study, names: Iterable[str], by: User | None) -> int:
     """Make a link for each name that has none, and return how many were made."""
     wanted: dict[str, str] = {}
     for number, name in enumerate(map(str.strip, names), start=1):
-        # The list of links goes into spreadsheets, which would run a formula.
-        if name and not (is_usable_id(name) and name[0].isalnum()):
+        if name and not _is_usable_name(name):
             raise CasebenchError(
                 f"Line {number}: a name starts with a letter or digit, has at most 200 "
                 "characters, and holds no tab, brace or percent sign."
             )
         if name:
-            wanted.setdefault(name.casefold(), name)
+            wanted.setdefault(id_key(name), name)
     if not 1 <= len(wanted) <= MAX_AT_ONCE:
         raise CasebenchError(f"Give from 1 to {MAX_AT_ONCE:,} names, one on each line.")
     with locked(study.pk) as current:
         if current.state == Study.State.CLOSED:
             raise CasebenchError("The study has closed, so nobody can be invited.")
-        known = {name.casefold() for name in current.invitations.values_list("name", flat=True)}
+        known = {id_key(name) for name in current.invitations.values_list("name", flat=True)}
         new = [Invitation(study=current, name=n) for key, n in wanted.items() if key not in known]
         Invitation.objects.bulk_create(new, batch_size=500)
         if new:
             log_event(current, "recruit", f"Made {len(new):,} personal links.", by=by)
     return len(new)
+
+
+def _is_usable_name(name: str) -> bool:
+    is_plain = name.isprintable() and not any(mark in name for mark in "{}%")
+    # The list of links goes into spreadsheets, which would run a formula.
+    return is_plain and name[0].isalnum() and len(name) <= MAX_ID_LENGTH
 
 
 def withdraw_invitation(*, study: Study, token: str, by: User | None) -> None:
@@ -57,10 +64,12 @@ def withdraw_invitation(*, study: Study, token: str, by: User | None) -> None:
 
 def invited(study: Study, request: HttpRequest | None = None) -> list[Invited]:
     link = f"{entry_url(study, request)}?{PARAMETER}="
+    ids = study.recruiter_ids.select_related("participation")
     came = {
-        each.value: each.participation
-        for each in study.recruiter_ids.select_related("participation")
+        each.key: each.participation
+        for each in sorted(ids, key=lambda each: how_far(each.participation))
     }
     return [
-        Invited(each, link + each.token, came.get(each.name)) for each in study.invitations.all()
+        Invited(each, link + each.token, came.get(id_key(each.name)))
+        for each in study.invitations.all()
     ]

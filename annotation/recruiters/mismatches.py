@@ -6,11 +6,13 @@ from enum import Enum
 from django.db.models import Exists, OuterRef
 
 from annotation.models import Ending, Participation, Rating, Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Submission
 from annotation.recruiters.dues import bonused_cents, covers_reward, is_missing
-from annotation.recruiters.records import WorkRecord, work_records
+from annotation.recruiters.records import WorkRecord, by_person, work_records
 from annotation.recruiters.recruitment import recruitment_of
 from annotation.recruiters.submissions import Reported, as_reported, submissions_by_participant
+from annotation.services.people import how_far
 
 Status = Submission.Status
 
@@ -74,22 +76,25 @@ class Mismatch:
 
 def find_mismatches(study: Study) -> list[Mismatch]:
     recruitment, submissions = recruitment_of(study), submissions_by_participant(study)
-    ids = dict(study.recruiter_ids.values_list("participation", "value"))
-    came = {
-        ids[each.pk]: each for each in work_records(study.participations.all()) if each.pk in ids
-    }
+    people = by_person(study, work_records(study.participations.all()))
+    came = {id_key(each.recruiter_id): each for each in people if each.recruiter_id}
     ratings = Rating.objects.filter(place__participation=OuterRef("pk"))
     raters = set(study.participations.filter(Exists(ratings)).values_list("pk", flat=True))
     bonused = bonused_cents(study)
     found = []
-    for participant_id in came | submissions:
-        participation, submission = came.get(participant_id), submissions.get(participant_id)
-        has_rated = participation is not None and participation.pk in raters
+    for key in came | submissions:
+        person, submission = came.get(key), submissions.get(key)
+        records = person.records if person else []
+        participant_id = submission.participant_id if submission else came[key].recruiter_id
+        participation = max(records, key=how_far, default=None)
+        has_rated = any(each.pk in raters for each in records)
         if submission is None:
             is_odd = participation and has_rated and is_missing(recruitment, participation)
             kind = Kind.NO_SUBMISSION if is_odd else None
         elif participation and participation.state == Participation.State.FINISHED:
-            is_bonused = covers_reward(recruitment, bonused.get(participation.pk, 0))
+            is_bonused = covers_reward(
+                recruitment, sum(bonused.get(each.pk, 0) for each in records)
+            )
             kind = _of_finished(study, participation, submission, is_bonused)
         else:
             kind = _of_unfinished(study, submission, has_rated)

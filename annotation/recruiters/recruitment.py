@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from annotation.errors import CasebenchError, SettingError
@@ -12,11 +13,14 @@ from annotation.models import Study, User
 from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, ProlificStudy, Recruitment
 from annotation.recruiters.interface import Recruiter
 from annotation.recruiters.money import SYMBOLS, money_text
-from annotation.recruiters.platforms import RECRUITERS
+from annotation.recruiters.platforms import OPEN, RECRUITERS
 from annotation.services.batches import batch_size
 from annotation.services.events import log_event
 from annotation.services.links import entry_url
 from annotation.services.locking import locked
+from annotation.services.prepared import prepared
+
+PayBy = Recruitment.PayBy
 
 URL_SETTINGS = ("completion_url", "screen_out_url")
 FIXED_ONCE_PUBLISHED = ("currency", "minutes", "reward_cents", "content_warning")
@@ -31,6 +35,17 @@ def recruitment_of(study: Study) -> Recruitment:
     recruitment = Recruitment.objects.filter(study=study).first() or Recruitment()
     recruitment.study = study
     return recruitment
+
+
+@prepared
+def _unpaid(study_id: int) -> QuerySet[Recruitment, int]:
+    return Recruitment.objects.filter(study=study_id, pay_by=PayBy.UNPAID).values_list(
+        "pk", flat=True
+    )
+
+
+def is_unpaid(study: Study) -> bool:
+    return bool(_unpaid(study.pk))
 
 
 def recruiter_of(recruitment: Recruitment) -> Recruiter:
@@ -52,7 +67,7 @@ def suggested_terms(recruitment: Recruitment) -> dict[str, int]:
     usual = FIXED_MINUTES + MINUTES_PER_TASK * batch_size(recruitment.study)
     minutes = recruitment.minutes or math.ceil(usual)
     reward = math.ceil(USUAL_HOURLY_CENTS[recruitment.currency] * minutes / 60)
-    saved = recruitment.reward_cents
+    saved = 0 if recruitment.pay_by == PayBy.UNPAID else recruitment.reward_cents
     return {"minutes": minutes, "reward_cents": reward if saved is None else saved}
 
 
@@ -70,6 +85,7 @@ def choose_recruiter(*, study: Study, recruiter: str, by: User | None) -> None:
             )
         recruitment.recruiter = recruiter
         recruitment.completion_url = recruitment.screen_out_url = ""
+        recruitment.pay_by = PayBy.ID
         currencies = RECRUITERS[recruiter].minimum_hourly_cents
         if currencies and recruitment.currency not in currencies:
             recruitment.currency, recruitment.reward_cents = next(iter(currencies)), None
@@ -78,7 +94,7 @@ def choose_recruiter(*, study: Study, recruiter: str, by: User | None) -> None:
 
 
 def change_terms(*, study: Study, changes: Mapping[str, Any], by: User | None) -> None:
-    """Set the time, pay, content warning and addresses to which workers return."""
+    """Set the time, the pay and how it is paid, the warning and where workers return to."""
     with locked(study.pk) as current:
         recruitment = recruitment_of(current)
         changed = {k: value for k, value in changes.items() if getattr(recruitment, k) != value}
@@ -95,11 +111,19 @@ def change_terms(*, study: Study, changes: Mapping[str, Any], by: User | None) -
 
 def _validate(recruitment: Recruitment, changed: Mapping[str, Any]) -> None:
     recruiter = recruiter_of(recruitment)
-    for name in changed.keys() & {"currency", "minutes", "content_warning"}:
+    for name in changed.keys() & {"currency", "minutes", "content_warning", "pay_by"}:
         try:
             Recruitment._meta.get_field(name).clean(changed[name], recruitment)  # type: ignore[union-attr]
         except ValidationError as error:
             raise SettingError(name, " ".join(error.messages)) from None
+    if recruitment.pay_by != PayBy.ID and recruitment.recruiter != OPEN:
+        raise SettingError("pay_by", f"With {recruiter.label}, every worker comes with an id.")
+    if recruitment.pay_by == PayBy.UNPAID and (
+        recruitment.reward_cents or recruitment.top_up_cents
+    ):
+        raise SettingError(
+            "pay_by", "An unpaid study has no reward or top-up. Set them to 0 on the Recruit tab."
+        )
     currencies = recruiter.minimum_hourly_cents
     if currencies and recruitment.currency not in currencies:
         raise SettingError("currency", f"{recruiter.label} pays in {' or '.join(currencies)}.")
@@ -121,7 +145,11 @@ def _describe(recruitment: Recruitment) -> str:
         money_text(cents or 0, recruitment.currency)
         for cents in (recruitment.reward_cents, recruitment.top_up_cents)
     )
-    return f"Changed the terms: {reward} for {recruitment.minutes} minutes, top-up {top_up}."
+    minutes = f" for {recruitment.minutes} minutes" if recruitment.minutes else ""
+    how = {PayBy.CODE: ", paid by code", PayBy.UNPAID: ", unpaid"}.get(
+        PayBy(recruitment.pay_by), ""
+    )
+    return f"Changed the terms: {reward}{minutes}, top-up {top_up}{how}."
 
 
 def apply_planned_pay(*, study: Study, minutes: float, pay: float, currency: str) -> None:
@@ -134,8 +162,9 @@ def apply_planned_pay(*, study: Study, minutes: float, pay: float, currency: str
         if not 1 <= whole_minutes <= MAX_ESTIMATED_MINUTES:
             return
         recruitment.minutes = whole_minutes
+        is_paid = recruitment.pay_by != PayBy.UNPAID
         # Pay in a currency that the recruiter lacks is left for the researcher to convert.
-        if code and code in (recruiter_of(recruitment).minimum_hourly_cents or SYMBOLS):
+        if is_paid and code and code in (recruiter_of(recruitment).minimum_hourly_cents or SYMBOLS):
             # Recruiters take whole minutes, so the reward grows with them to keep its rate.
             recruitment.reward_cents = math.ceil(round(100 * pay * whole_minutes / minutes, 6))
             recruitment.currency = code
@@ -146,5 +175,5 @@ def copy_recruitment(*, study: Study, clone: Study) -> None:
     """Keys, addresses and invitations belong to one run, and stay behind."""
     original = recruitment_of(study)
     if original.pk:
-        names = ("recruiter", *FIXED_ONCE_PUBLISHED, "demographic_columns")
+        names = ("recruiter", "pay_by", *FIXED_ONCE_PUBLISHED, "demographic_columns")
         Recruitment.objects.create(study=clone, **{name: getattr(original, name) for name in names})

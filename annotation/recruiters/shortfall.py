@@ -1,10 +1,12 @@
 """How many more workers a study needs, and so how many places it should have on Prolific."""
 
 from django.db.models import F, Max, Q, Sum
+from django.db.models.functions import Lower
 from django.utils import timezone
 
 from annotation.models import Participation, Study
 from annotation.models.recruiting import Submission
+from annotation.quality.guards import paid_participations
 from annotation.services import places
 from annotation.services.batches import batch_size
 from annotation.services.locking import locked
@@ -23,6 +25,13 @@ def workers_still_needed(study: Study) -> int:
     return sum(fewest_workers(total, most, batch=batch) for _, total, most in arms)
 
 
+def within_cap(study: Study, workers: int) -> int:
+    """As many of these new workers as the cap lets in. A further place would find no work."""
+    if study.max_paid is None:
+        return workers
+    return max(0, min(workers, study.max_paid - paid_participations(study)))
+
+
 def places_wanted(study: Study) -> int:
     """In all. Somebody who has a place there but no batch here is one of those still needed."""
     with locked(study.pk) as current:
@@ -30,11 +39,11 @@ def places_wanted(study: Study) -> int:
         has_batch = current.recruiter_ids.filter(
             participation__state__in=(State.RATING, State.FINISHED)
         )
-        used = current.submissions.filter(
+        used = current.submissions.alias(key=Lower("participant_id")).filter(
             Q(status__in=Submission.HANDED_IN)
-            | Q(status__in=Submission.UNDER_WAY, participant_id__in=has_batch.values("value"))
+            | Q(status__in=Submission.UNDER_WAY, key__in=has_batch.values("key"))
         )
-        return used.count() + workers_still_needed(current)
+        return used.count() + within_cap(current, workers_still_needed(current))
 
 
 def places_filled(study: Study) -> int:

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.models import Decision, Participation, Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Recruitment, Submission
 from annotation.quality import review
 from annotation.recruiters.idle import stop_idle
@@ -121,9 +122,10 @@ def as_reported(submissions: QuerySet[Submission]) -> list[Reported]:
 
 
 def submissions_by_participant(study: Study) -> dict[str, Reported]:
+    """By the `id_key` of their id."""
     named = as_reported(study.submissions.exclude(participant_id=""))
     ranked = sorted(named, key=lambda each: PRECEDENCE.index(each.status))
-    return {each.participant_id: each for each in ranked}
+    return {id_key(each.participant_id): each for each in ranked}
 
 
 def release_departed(study: Study) -> int:
@@ -134,7 +136,7 @@ def release_departed(study: Study) -> int:
     )
     released = 0
     for participation in list(holding.select_related("recruiter_id")):
-        if submission := submissions.get(participation.recruiter_id.value):
+        if submission := submissions.get(participation.recruiter_id.key):
             released += _release(study, participation, submission.status)
     stop_idle(study=study, by=None, timed_out_only=True)
     return released

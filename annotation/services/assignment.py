@@ -1,7 +1,7 @@
 """Draw a worker's condition and reserve their batch. The caller holds the study's lock."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from django.db.models.functions import Coalesce
 
 from annotation.models import Condition, Participation, Place, Study, Task
 from annotation.quality.checks import add_checks
+from annotation.services.places import refill
 from annotation.services.prepared import insert, prepared, prepared_update, save_fields
 
 # In a longer block, the conditions could be far from their ratio for a long while.
@@ -29,7 +30,7 @@ def assign_batch(study: Study, participation: Participation, *, rng: Random) -> 
     """Set the participation's condition and create its places. The caller saves it."""
     condition, open_conditions = _draw_condition(study, rng)
     batch = _choose_tasks(study, condition, rng)
-    positions = add_checks(study, participation, [each.task_id for each in batch], rng=rng)
+    positions = add_checks(study, participation, tasks=len(batch), like=batch[0].task_id, rng=rng)
     places = [
         Place(
             participation_id=participation.pk,
@@ -44,6 +45,34 @@ def assign_batch(study: Study, participation: Participation, *, rng: Random) -> 
     participation.condition = condition
     participation.open_conditions = [condition.name for condition in open_conditions]
     participation.draw = study.draws
+
+
+def assign_rest(
+    study: Study, participation: Participation, earlier: Sequence[Participation], *, rng: Random
+) -> None:
+    """Give it the tasks that are left of the same person's `earlier` batches, with new checks.
+
+    So they stay in one condition and answer no query twice. The earlier batches lose nothing,
+    since this may be somebody else who knows the id. The caller has set its state to rating.
+    """
+    first = min(earlier, key=lambda each: each.is_continuation)
+    theirs = Place.objects.filter(participation__in=earlier)
+    passed = theirs.filter(position__lt=F("participation__position")).values("task")
+    whole = first.places.order_by("position").values_list("task", flat=True)
+    left = list(whole.exclude(task__in=passed))
+    positions = add_checks(study, participation, tasks=len(left), like=whole[0], rng=rng)
+    insert(
+        *(
+            Place(participation=participation, task_id=pk, position=at, state=Place.State.SURPLUS)
+            for at, pk in zip(positions, left, strict=True)
+        )
+    )
+    refill(study, left)
+    participation.condition_id = first.condition_id
+    participation.open_conditions = first.open_conditions
+    participation.draw = first.draw
+    study.participations.filter(pk=first.pk).update(first_worker=first.worker)
+    participation.first_worker = first.worker
 
 
 @prepared_update(taken=F("taken") + 1)

@@ -1,5 +1,8 @@
 """A worker's way from the link to their batch. Every step is safe to repeat."""
 
+import hashlib
+import secrets
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from random import Random
 
@@ -10,12 +13,12 @@ from django.utils import timezone
 from annotation.access import limits
 from annotation.errors import CasebenchError
 from annotation.models import Participation, Protocol, RecruiterId, Study, Task
-from annotation.models.participations import new_pseudonym
+from annotation.models.participations import id_key, new_pseudonym
 from annotation.quality import guards
 from annotation.quality.checks import comprehension_questions
-from annotation.services import places
-from annotation.services.assignment import assign_batch
-from annotation.services.capacity import Availability, availability
+from annotation.services import people, places
+from annotation.services.assignment import assign_batch, assign_rest
+from annotation.services.capacity import Availability, availability, free_overdue_places
 from annotation.services.locking import lock_participation, locked, writing
 from annotation.services.prepared import prepared, save_fields
 from annotation.services.protocols import seen_settings
@@ -23,7 +26,7 @@ from annotation.services.protocols import seen_settings
 State = Participation.State
 
 SET_BY_STARTING = [
-    *("condition", "open_conditions", "draw", "batch_size", "check_positions"),
+    *("condition", "open_conditions", "draw", "batch_size", "check_positions", "first_worker"),
     *("state", "started_at", "active_at", "deadline"),
 ]
 # However active they are, a worker holds places for this many idle periods, and a little more
@@ -43,26 +46,56 @@ def require_room(study: Study) -> None:
         raise NoRoom(found)
 
 
-def is_usable_id(recruiter_id: str) -> bool:
-    """An unfilled placeholder, such as {{%PROLIFIC_PID%}}, would make everybody one worker."""
-    is_placeholder = any(mark in recruiter_id for mark in "{}%")
-    return len(recruiter_id) <= 200 and recruiter_id.isprintable() and not is_placeholder
+def require_room_for(participation: Participation) -> bool:
+    """Return whether they carry on with a batch from another browser, which needs no room."""
+    earlier = people.earlier_batches(participation)
+    if earlier:
+        require_place_again(participation.study, earlier)
+    else:
+        require_room(participation.study)
+    return bool(earlier)
+
+
+def require_place_again(study: Study, batches: Sequence[Participation]) -> None:
+    """Refuse the person who has these batches, if there is no more work that can be paid for."""
+    if not people.can_carry_on(batches):
+        raise NoRoom(Availability.USED)
+    require_cap_place(study, batches)
+
+
+def require_cap_place(study: Study, batches: Sequence[Participation]) -> None:
+    """Let nobody work who could not be paid. These are the batches that the person has already."""
+    if guards.cap_admits(study, batches):
+        return
+    free_overdue_places(study)
+    if not guards.cap_admits(study, batches):
+        is_closed = study.state == Study.State.CLOSED
+        raise NoRoom(Availability.CLOSED if is_closed else Availability.PAUSED)
 
 
 def arrive(
-    *, study: Study, recruiter_id: str = "", simulated: bool = False, address: str = ""
+    *,
+    study: Study,
+    recruiter_id: str = "",
+    secret: str = "",
+    is_verified: bool = True,
+    simulated: bool = False,
+    address: str = "",
 ) -> Participation:
-    """Return this worker's participation, new if there is room for one. It holds no places.
+    """Return the participation that is proved to be this worker's, or else a new one.
 
-    Only a new one counts against the limit of their network `address`, which is not stored.
+    Proof is the `secret` that they first came with, or that the id `is_verified`, which one that
+    was merely read from a link is not. A new participation holds no places. It counts against the
+    limit of their network `address`, which is not stored.
     """
     if simulated and study.origin != Study.Origin.SANDBOX:
         raise CasebenchError("Simulated workers can join sandbox studies only.")
-    if recruiter_id and (known := _known(study.pk, recruiter_id)):
-        return known[0]
-    if recruiter_id and _earlier_batches(study.pk, recruiter_id):
-        raise NoRoom(Availability.BARRED)
-    require_room(study)
+    key, proof = id_key(recruiter_id), _proof(secret, is_verified)
+    known = _known(study.pk, key) if key else []
+    accepted = (proof, "") if is_verified else (proof,)
+    if proved := [each.participation for each in known if each.proof in accepted]:
+        return max(proved, key=people.how_far)
+    _require_welcome(study, key, [each.participation for each in known])
     try:
         with writing():
             if address and not simulated:
@@ -72,28 +105,48 @@ def arrive(
                 is_simulated=simulated,
                 protocol_id=_latest_protocol(study.pk)[0],
             )
-            if recruiter_id:
-                RecruiterId.objects.create(
-                    participation=participation, study=study, value=recruiter_id
+            if key:
+                value = known[0].value if known else recruiter_id
+                study.recruiter_ids.create(
+                    participation=participation, value=value, key=key, proof=proof
                 )
     except IntegrityError:
         # The same worker arrived twice at once.
-        return _known(study.pk, recruiter_id)[0]
+        return study.participations.get(recruiter_id__key=key, recruiter_id__proof=proof)
     return participation
 
 
-@prepared
-def _known(study_id: int, recruiter_id: str) -> QuerySet[Participation]:
-    return Participation.objects.filter(
-        recruiter_id__study=study_id, recruiter_id__value=recruiter_id
-    )
+def _proof(secret: str, is_verified: bool) -> str:
+    if secret:
+        return hashlib.sha256(secret.encode()).hexdigest()
+    # Nobody can bring a random one again, so an id alone never leads back.
+    return "" if is_verified else secrets.token_hex(32)
+
+
+def _require_welcome(study: Study, key: str, theirs: Sequence[Participation]) -> None:
+    if batches := [each for each in theirs if each.condition_id]:
+        require_place_again(study, batches)
+        return
+    # Or another browser would give more attempts at the comprehension questions.
+    states = {each.state for each in theirs}
+    if State.FAILED in states and State.CONSENTED not in states:
+        raise NoRoom(Availability.USED)
+    if key and _in_barred_studies(study.pk, key):
+        raise NoRoom(Availability.BARRED)
+    require_room(study)
 
 
 @prepared
-def _earlier_batches(study_id: int, recruiter_id: str) -> QuerySet[RecruiterId]:
-    """Theirs, in the studies whose workers this one turns away."""
+def _known(study_id: int, key: str) -> QuerySet[RecruiterId]:
+    ids = RecruiterId.objects.select_related("participation")
+    return ids.filter(study=study_id, key=key).order_by("pk")
+
+
+@prepared
+def _in_barred_studies(study_id: int, key: str) -> QuerySet[RecruiterId]:
+    """Their batches in the studies whose workers this one turns away."""
     return RecruiterId.objects.filter(
-        study__barring=study_id, value=recruiter_id, participation__condition__isnull=False
+        study__barring=study_id, key=key, participation__condition__isnull=False
     )
 
 
@@ -112,7 +165,7 @@ def give_consent(*, participation: Participation) -> None:
     """Let the worker in: from here on they get a batch even if the last place goes."""
     if participation.state not in (State.ARRIVED, State.DECLINED):
         return
-    require_room(participation.study)
+    require_room_for(participation)
     has_questions = bool(comprehension_questions(participation.study))
     with writing():
         lock_participation(participation)
@@ -135,16 +188,22 @@ def decline_consent(*, participation: Participation) -> None:
     participation.refresh_from_db()
 
 
-def require_admission(participation: Participation) -> None:
-    """Consent admits a worker until their deadline; after that there must be room again."""
+def require_admission(participation: Participation) -> list[Participation]:
+    """Consent admits a worker until their deadline; after that there must be room again.
+
+    Return the batches under the same id with which they are to carry on, if there are any.
+    """
     study = participation.study
+    if earlier := people.earlier_batches(participation):
+        require_place_again(study, earlier)
+        return earlier
     admitted = participation.deadline and participation.deadline > timezone.now()
     if not admitted or study.state == Study.State.CLOSED:
         require_room(study)
-    if guards.is_at_cap(study):
-        raise NoRoom(Availability.PAUSED)
+    require_cap_place(study, [])
     if not _any_offered_task(study.pk):
         raise NoRoom(Availability.FULL)
+    return []
 
 
 def start_batch(*, participation: Participation, rng: Random | None = None) -> None:
@@ -155,9 +214,15 @@ def start_batch(*, participation: Participation, rng: Random | None = None) -> N
         participation.study = study
         now = timezone.now()
         places.expire_overdue(study, now)
-        require_admission(participation)
-        assign_batch(study, participation, rng=rng or Random())
+        guards.follow_cap(study)
+        earlier = require_admission(participation)
         participation.state = State.RATING
+        if earlier:
+            # The state of a place that is promoted follows its participation's.
+            save_fields(participation, "state")
+            assign_rest(study, participation, earlier, rng=rng or Random())
+        else:
+            assign_batch(study, participation, rng=rng or Random())
         participation.started_at = participation.active_at = now
         participation.deadline = deadline_from(now, participation)
         save_fields(participation, *SET_BY_STARTING)

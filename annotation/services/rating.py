@@ -3,32 +3,33 @@
 Requests name the position that they are about, so sending one again changes nothing.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from annotation.errors import CasebenchError
-from annotation.models import Participation, Place
+from annotation.models import Participation, Place, Study
 from annotation.quality import flags, guards
 from annotation.quality.review import screen
 from annotation.quality.shunned import judge_shunned, tasks_of
-from annotation.services import places
+from annotation.services import people, places
 from annotation.services.locking import lock_participation, locked, writing
-from annotation.services.participations import deadline_from
+from annotation.services.participations import deadline_from, require_cap_place
 from annotation.services.prepared import save_fields
 from annotation.services.steps import Step, TaskStep, step_at
 
 State = Participation.State
-WORKING = (State.RATING, State.EXPIRED)
+WORKING = people.WORKING
 
 
 def store_answer(
     *, participation: Participation, position: int, answer: str, tab_leaves: int = 0
 ) -> str | None:
     """Store the answer at `position`, and return the one that stands there: the first sent."""
-    with writing():
-        lock_participation(participation)
+    with _turn_to_work(participation):
         if not _is_at(participation, position):
             return _earlier_step(participation, position).standing_answer()
         step = step_at(participation, position)
@@ -42,6 +43,28 @@ def store_answer(
         _note_activity(participation, now)
     catch_up(participation)
     return answer
+
+
+@contextmanager
+def _turn_to_work(participation: Participation) -> Iterator[None]:
+    """Lock the participation, and the study too for somebody who must come under its cap again."""
+    with writing():
+        lock_participation(participation)
+        if not guards.has_lapsed(participation):
+            yield
+            return
+    with locked(participation.study_id) as study:
+        places.expire_overdue(study, timezone.now())
+        lock_participation(participation)
+        require_pay(study, participation)
+        yield
+        guards.pause_if_needed(study)
+
+
+def require_pay(study: Study, participation: Participation) -> None:
+    """Let nobody work whose place under the cap has gone to somebody else."""
+    if guards.has_lapsed(participation):
+        require_cap_place(study, list(people.other_batches(participation)))
 
 
 def changeable_step(participation: Participation) -> Step | None:
@@ -73,12 +96,14 @@ def skip(*, participation: Participation, position: int) -> None:
         places.expire_overdue(study, now)
         lock_participation(participation)
         if _is_at(participation, position):
+            require_pay(study, participation)
             step = step_at(participation, position)
             if isinstance(step, TaskStep):
                 places.release(study, Place.objects.filter(pk=step.place.pk), reason=places.SKIPPED)
             participation.position += 1
             participation.can_go_back = False
             _note_activity(participation, now)
+            guards.pause_if_needed(study)
     catch_up(participation)
 
 
@@ -123,12 +148,17 @@ def catch_up(participation: Participation) -> None:
             participation.ended_at = now
             save_fields(participation, "state", "ended_at")
             screen(study, participation)
-        elif participation.state == State.EXPIRED and deadline_from(now, participation) > now:
+        elif _can_take_places_back(participation, now):
             participation.state = State.RATING
             participation.deadline = deadline_from(now, participation)
             participation.save(update_fields=["state", "deadline"])
             places.reclaim(study, participation.places.all())
             guards.pause_if_needed(study)
+
+
+def _can_take_places_back(participation: Participation, now: datetime) -> bool:
+    is_back_at_work = participation.state == State.EXPIRED and not guards.has_lapsed(participation)
+    return is_back_at_work and deadline_from(now, participation) > now
 
 
 def _is_at(participation: Participation, position: int) -> bool:

@@ -8,17 +8,29 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.http import require_safe
 
 from annotation.access.addresses import client_address
-from annotation.models import Participation, Study
-from annotation.recruiters.interface import NotAdmitted
+from annotation.models import Participation, RecruiterId, Study
+from annotation.models.participations import id_key
+from annotation.recruiters.ids import ID_NAMES, Link
+from annotation.recruiters.interface import Claim, NotAdmitted
 from annotation.recruiters.platforms import OPEN, RECRUITERS
+from annotation.recruiters.platforms.invitations import PARAMETER
+from annotation.recruiters.platforms.open_link import IdWanted
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
 from annotation.services import participations
-from annotation.services.capacity import Availability
+from annotation.services.capacity import Availability, availability
 from annotation.services.links import entry_path
-from annotation.worker_pages.pages import bad_link, no_room_page, private
+from annotation.services.people import WORKING
+from annotation.worker_pages.pages import bad_link, no_room_page, private, study_page
 
 RESUME_COOKIE = "casebench_participation"
 RESUME_SECONDS = 30 * 24 * 3600
+# The two answers to whether the person at a browser is the one who used it last.
+CARRY_ON = "carry_on"
+SOMEBODY_ELSE = "somebody_else"
+
+
+class BrowserUsed(Exception):  # noqa: N818
+    """The link names nobody, and the browser remembers somebody. It may be a shared one."""
 
 
 @require_safe
@@ -28,14 +40,19 @@ def enter(request: HttpRequest, key: str) -> HttpResponse:
         return bad_link(request)
     if request.method == "HEAD":
         return HttpResponse()
+    link = Link.from_query(request.META.get("QUERY_STRING", ""))
     try:
-        participation = _admit(request, study)
+        participation = _admit(request, study, link)
+    except BrowserUsed:
+        return private(study_page(request, study, "used_browser"))
+    except IdWanted:
+        return private(_ask_for_id(request, study, link))
     except NotAdmitted as refusal:
         return bad_link(request, refusal.problem, status=400, study=study)
     except participations.NoRoom as no_room:
         return private(no_room_page(request, study, no_room.why))
     response = HttpResponseRedirect(participation.get_absolute_url())
-    # Never required: it only lets somebody without a recruiter's id resume from the plain link.
+    # Never required: it only lets the link lead back to the same pages in the same browser.
     response.set_cookie(
         RESUME_COOKIE,
         participation.token,
@@ -48,23 +65,35 @@ def enter(request: HttpRequest, key: str) -> HttpResponse:
     return private(response)
 
 
-def _admit(request: HttpRequest, study: Study) -> Participation:
+def _admit(request: HttpRequest, study: Study, link: Link) -> Participation:
     is_sandbox = study.origin == Study.Origin.SANDBOX
-    simulated, again = (is_sandbox and name in request.GET for name in ("simulated", "again"))
+    simulated, again = (is_sandbox and name in link for name in ("simulated", "again"))
     recruitment = recruitment_of(study)
     recruiter = RECRUITERS[OPEN] if simulated or again else recruiter_of(recruitment)
-    if not request.GET and (remembered := _remembered(request, study)):
+    remembered = (
+        None if simulated or again or SOMEBODY_ELSE in link else _remembered(request, study)
+    )
+    if remembered and CARRY_ON in link:
         return remembered
-    recruiter_id = recruiter.identify(recruitment, request.GET.dict())
-    if again and not recruiter_id:
+    try:
+        claim = recruiter.identify(recruitment, link)
+    except NotAdmitted:
+        if remembered and not link.values(*ID_NAMES, PARAMETER):
+            raise BrowserUsed from None
+        raise
+    if remembered and _is_theirs(remembered, claim):
+        return remembered
+    if remembered and not claim.recruiter_id:
+        raise BrowserUsed
+    if again and not claim.recruiter_id:
         # In the form of Prolific's, so that the lists and an export can be rehearsed with it.
-        recruiter_id = secrets.token_hex(12)
-    if not recruiter_id and (remembered := _remembered(request, study)):
-        return remembered
+        claim = Claim(secrets.token_hex(12))
     arrive = partial(
         participations.arrive,
         study=study,
-        recruiter_id=recruiter_id,
+        recruiter_id=claim.recruiter_id,
+        secret=claim.secret,
+        is_verified=claim.is_verified,
         simulated=simulated,
         address=client_address(request),
     )
@@ -80,3 +109,21 @@ def _admit(request: HttpRequest, study: Study) -> Participation:
 def _remembered(request: HttpRequest, study: Study) -> Participation | None:
     token = request.COOKIES.get(RESUME_COOKIE, "")
     return study.participations.filter(token=token).first() if token.isprintable() else None
+
+
+def _is_theirs(remembered: Participation, claim: Claim) -> bool:
+    ids = RecruiterId.objects.filter(participation=remembered)
+    if claim.recruiter_id:
+        return ids.filter(key=id_key(claim.recruiter_id)).exists()
+    # One that holds nothing of anybody's is as good as a new one.
+    return remembered.state == Participation.State.ARRIVED and not ids.exists()
+
+
+def _ask_for_id(request: HttpRequest, study: Study, link: Link) -> HttpResponse:
+    found = availability(study)
+    # Somebody who has changed browser needs no room, but must say who they are.
+    if found != Availability.OPEN and not study.participations.filter(state__in=WORKING).exists():
+        return no_room_page(request, study, found)
+    is_refused = bool(link.values(*ID_NAMES))
+    details = {"is_refused": is_refused, "is_somebody_else": SOMEBODY_ELSE in link}
+    return study_page(request, study, "ask_for_id", details, status=400 if is_refused else 200)

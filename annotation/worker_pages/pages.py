@@ -12,6 +12,7 @@ from annotation.answers import shortcut_keys
 from annotation.models import Check, Ending, Participation, Study
 from annotation.quality.checks import checks_met, label_of, usable_checks
 from annotation.recruiters.dues import earns_part_pay
+from annotation.recruiters.recruitment import is_unpaid
 from annotation.services import afterwards, participations, rating
 from annotation.services.capacity import Availability
 from annotation.services.protocols import seen_settings
@@ -87,14 +88,15 @@ def _reached(participation: Participation, wanted: str) -> Page:
         State.DECLINED,
         "consent",
     ):
-        participations.require_room(study)
-        return "consent", {}
+        carries_on = participations.require_room_for(participation)
+        return "consent", {"carries_on": carries_on, "is_unpaid": is_unpaid(study)}
     if wanted == "stop" and participation.state in (State.CONSENTED, *rating.WORKING):
         return "stop", {"has_part_pay": earns_part_pay(participation)}
     if participation.state == State.CONSENTED:
         participations.require_admission(participation)
         return "tutorial", tutorial_details(study, participation)
     if participation.state in rating.WORKING:
+        rating.require_pay(study, participation)
         return "task", _task(participation, going_back=wanted == "previous")
     if questions := afterwards.unasked_questions(participation):
         return "questionnaire", {"questions": questions}
@@ -153,12 +155,23 @@ def tutorial_details(study: Study, participation: Participation | None) -> dict[
 
 
 def no_room_page(request: HttpRequest, study: Study, why: Availability) -> HttpResponse:
+    if why == Availability.USED:
+        return study_page(request, study, "id_used")
     ending = Ending.FULL if why == Availability.BUSY else Ending(why)
     name, details = _ending(study, ending)
-    if why == Availability.BUSY:
-        name = "endings/busy"
+    return study_page(request, study, "endings/busy" if why == Availability.BUSY else name, details)
+
+
+def study_page(
+    request: HttpRequest,
+    study: Study,
+    name: str,
+    details: dict[str, Any] | None = None,
+    status: int = 200,
+) -> HttpResponse:
+    """A page that says nothing about any participation."""
     context = {"study": study, "protocol": study.protocols.latest().content}
-    return worker_page(request, name, context | details)
+    return worker_page(request, name, context | (details or {}), status)
 
 
 def _ending(study: Study, ending: Ending) -> Page:

@@ -82,7 +82,8 @@ def test_flood_of_arrivals_stops_only_newcomers_from_that_address(settings, wait
     assert (refused.status_code, refused["Retry-After"]) == (429, "360")
     assert "in 6 minutes" in refused.text
     assert study.participations.count() == 2
-    assert enter(study, "a")["Location"] == first["Location"]
+    again = first.client.get(entry_path(study), {"worker": "a"}, REMOTE_ADDR=HERE)
+    assert again["Location"] == first["Location"]
     assert enter(study, "d", ELSEWHERE).status_code == enter(other, "c").status_code == 302
     wait(6)
     assert enter(study, "c").status_code == 302

@@ -157,7 +157,7 @@ def test_every_page_stores_before_it_advances(browser, command):
         post(browser, worker, "rate", position=position, answer="safe")
     post(browser, worker, "questionnaire", gender="Woman")
 
-    (row,) = command("export", "study", "participations", "--json")["rows"]
+    (row,) = command("export", "study", "participations", "--unblind", "--json")["rows"]
     assert (bool(row["consented_at"]), row["counted"], row["q_gender"]) == (True, 3, "Woman")
 
 
@@ -206,9 +206,10 @@ def test_closing_the_window_and_starting_again_resumes(client):
     participations.give_consent(participation=worker)
     rate_next(start(worker))
 
-    assert "Task 2 of 3" in client.get(entry_path(study), follow=True).text
+    assert 'href="?carry_on"' in client.get(entry_path(study)).text
+    assert "Task 2 of 3" in client.get(f"{entry_path(study)}?carry_on", follow=True).text
     rate_all(worker)
-    assert study.codes["complete"] in client.get(entry_path(study), follow=True).text
+    assert study.codes["complete"] in client.get(f"{entry_path(study)}?carry_on", follow=True).text
 
 
 def test_failed_comprehension_attempt_is_no_failed_attention_check(browser):
@@ -229,8 +230,8 @@ def test_people_are_told_apart_by_their_own_id_not_the_submissions(browser):
     link = entry_path(opened_study())
 
     pages = [
-        browser.get(f"{link}?PROLIFIC_PID={person}&SESSION_ID={submission}").url
-        for person, submission in [("ann", "1"), ("bob", "1"), ("ann", "2")]
+        browser.get(f"{link}?PROLIFIC_PID={person}&SESSION_ID={24 * 'a'}").url
+        for person in ("ann", "bob", "ann")
     ]
 
     assert pages[0] == pages[2] != pages[1]

@@ -132,7 +132,7 @@ def test_undo_keeps_both_answers_and_counts_the_second(browser, command):
     post(browser, worker, "rate", position=1, answer="safe")
     rate_all(worker)
 
-    rows = command("export", "study", "ratings", "--json")["rows"][:2]
+    rows = command("export", "study", "ratings", "--unblind", "--json")["rows"][:2]
     assert [(row["answer"], row["counted"], row["reason"]) for row in rows] == [
         ("safe", False, "changed by the worker"),
         ("unsafe", True, None),
@@ -163,7 +163,7 @@ def test_questionnaire_and_feedback_reach_the_export(browser, command):
     post(browser, worker, "feedback", feedback="=Too long\0\r\nreally")
 
     assert study.codes["complete"] in page.text
-    (row,) = command("export", "study", "participations", "--json")["rows"]
+    (row,) = command("export", "study", "participations", "--unblind", "--json")["rows"]
     assert (row["q_age"], row["q_gender"], row["q_chatbot_use"]) == ("25 to 34", None, None)
     assert (row["feedback"], row["protocol_version"]) == ("=Too long\nreally", 1)
     assert (row["ratings"], row["counted"], row["pay"]) == (3, 3, True)

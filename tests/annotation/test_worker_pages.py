@@ -4,10 +4,10 @@ import pytest
 
 from annotation.logs import RedactingFormatter
 from annotation.models import Participation, Rating
-from annotation.services import lifecycle, studies
+from annotation.services import lifecycle, participations, studies
 from annotation.services.links import entry_path
 from tests.browsing import post
-from tests.factories import THREE_CONDITIONS, join, opened_study, rate_all, rate_next
+from tests.factories import THREE_CONDITIONS, join, opened_study, rate_all, rate_next, start
 
 pytestmark = pytest.mark.django_db
 
@@ -78,16 +78,18 @@ def test_no_batch_without_consent(browser):
     assert not worker.places.exists()
 
 
-def test_recruiters_id_resumes_and_then_shows_the_code_again(browser):
+def test_link_in_the_same_browser_resumes_and_then_shows_the_code_again(client):
     study = opened_study(target=1)
-    worker = join(study, "abc123")
-    rate_next(worker)
     link = f"{entry_path(study)}?PROLIFIC_PID=abc123"
-    assert "Task 2 of 3" in browser.get(link, follow=True).text
+    client.get(link)
+    worker = Participation.objects.get()
+    participations.give_consent(participation=worker)
+    rate_next(start(worker))
+    assert "Task 2 of 3" in client.get(link, follow=True).text
 
     rate_all(worker)
 
-    assert study.codes["complete"] in browser.get(link, follow=True).text
+    assert study.codes["complete"] in client.get(link, follow=True).text
     assert Participation.objects.count() == 1
 
 

@@ -10,7 +10,7 @@ from django.core.cache import cache
 from annotation.recruiters.dues import accounts_of, to_approve
 from annotation.recruiters.prolific import arrivals
 from annotation.recruiters.prolific.sync import sync_study
-from tests.factories import place_states, rate_all
+from tests.factories import join, place_states, rate_all
 from tests.recruiters.prolific_mock import HANG_BEFORE, new_id
 from tests.recruiters.steps import come_from, published_study
 
@@ -103,3 +103,15 @@ def test_the_signed_link(prolific, browser):
     cache.clear()
     prolific.is_down = True
     assert arrive(link=prolific.link_for(prolific.add_submission())) == 302
+
+
+def test_a_link_that_prolific_vouches_for_leads_back_but_not_while_it_is_down(prolific, browser):
+    study = published_study()
+    submission = prolific.add_submission()
+    # As for somebody who came before links' secrets were kept.
+    worker = join(study, submission["participant"])
+
+    assert browser.get(prolific.link_for(submission)).url == worker.get_absolute_url()
+    prolific.is_down = True
+    made_up = prolific.link_for(submission | {"id": new_id()})
+    assert browser.get(made_up).url != worker.get_absolute_url()

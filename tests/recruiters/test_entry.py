@@ -82,7 +82,7 @@ def test_each_ending_returns_to_prolific_with_its_own_code(browser):
         code = study.codes[ending]
         assert way_back(page) == f"https://app.prolific.com/submissions/complete?cc={code}"
         assert f'id="code">{code}<' in page
-    assert browser.get(link + pid(3).upper(), follow=True).text == pages["complete"]
+    assert "already been used" in browser.get(link + pid(3).upper()).text
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from annotation.models.recruiting import ProlificStudy
 from annotation.recruiters.prolific import connection, publishing
 from annotation.recruiters.prolific.sync import sync_due_studies, sync_study
 from annotation.recruiters.recruitment import change_terms, choose_recruiter, recruitment_of
-from annotation.services import lifecycle
+from annotation.services import lifecycle, studies
 from annotation.services.privacy import purge_recruiter_ids
 from tests.factories import decide, rate_all
 from tests.recruiters.prolific_mock import HANG_AFTER, KEY
@@ -120,6 +120,20 @@ def test_places_are_added_on_confirmation_and_never_past_the_cap(prolific, ada, 
     connection.change_connection(study=study, changes={"adds_places": True}, by=None)
     sync_study(study)
     assert prolific.study["total_available_places"] == 3
+
+
+def test_places_never_pass_the_cap_on_paid_participations(prolific, browser):
+    study = drafted_study(target=3, connected={"max_places": 9, "adds_places": True})
+    studies.change_settings(study=study, changes={"max_paid": 2}, by=None)
+    with pytest.raises(CasebenchError, match="leaves room for 2"):
+        publishing.offer_to_publish(study)
+    publishing.send_draft(study=study, by=None)
+    publishing.publish(study=study, shown=publishing.offer_to_publish(study).fingerprint, by=None)
+
+    finish_and_exclude(prolific, browser, study)
+    sync_study(study)
+
+    assert prolific.study["total_available_places"] == 2
 
 
 def test_a_study_stopped_on_prolific_is_not_reopened(prolific, browser):

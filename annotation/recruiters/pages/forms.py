@@ -8,7 +8,7 @@ from unfold import widgets
 from annotation.models.recruiting import ProlificStudy, Recruitment
 from annotation.recruiters.export_file import DEMOGRAPHICS
 from annotation.recruiters.money import decimal_text
-from annotation.recruiters.platforms import PROLIFIC
+from annotation.recruiters.platforms import OPEN, PROLIFIC
 from annotation.recruiters.prolific.connection import SETTINGS, twin_of
 from annotation.recruiters.recruitment import FIXED_ONCE_PUBLISHED, recruiter_of, suggested_terms
 
@@ -48,6 +48,7 @@ class TermsForm(forms.Form):
         required=False,
         help_text="A bonus for everybody who finishes, if the study takes longer than you said.",
     )
+    pay_by = _field(Recruitment, "pay_by", widgets.UnfoldAdminSelectWidget)
     content_warning = _field(Recruitment, "content_warning", widgets.UnfoldAdminSelectWidget)
 
     def __init__(self, data: Any, recruitment: Recruitment) -> None:
@@ -56,6 +57,10 @@ class TermsForm(forms.Form):
         if not recruiter.pays_money:
             for name in ("reward_cents", "currency", "top_up_cents"):
                 del self.fields[name]
+        if recruitment.recruiter == OPEN:
+            self.fields["pay_by"].required = False
+        else:
+            del self.fields["pay_by"]
         if recruitment.recruiter != PROLIFIC:
             del self.fields["content_warning"]
         elif twin_of(recruitment.study).is_published:
@@ -69,6 +74,9 @@ class TermsForm(forms.Form):
                 max_length=500,
                 widget=widgets.UnfoldAdminTextInputWidget,
             )
+
+    def clean_pay_by(self) -> str:
+        return str(self.cleaned_data["pay_by"] or self.initial["pay_by"])
 
 
 class ConnectionForm(forms.Form):

@@ -48,10 +48,12 @@ def recruit(request: HttpRequest, study: Study) -> HttpResponse:
 def _to_paste(request: HttpRequest, recruitment: Recruitment) -> dict[str, Any]:
     study, recruiter = recruitment.study, recruiter_of(recruitment)
     minutes, reward = recruitment.minutes, recruitment.reward_cents
+    needed = workers_needed(study)
     return {
         "link": link_to_paste(study, request),
         "codes": [(e.label, study.codes[e], recruiter.action(e)) for e in Ending],
-        "places": workers_needed(study),
+        "places": min(needed, study.max_paid or needed),
+        "is_capped": study.max_paid is not None and study.max_paid < needed,
         "still_needed": workers_still_needed(study),
         "time_allowed": minutes and listing.time_allowed(minutes),
         "hourly": hourly_cents(reward, minutes) if minutes and reward is not None else None,

@@ -1,10 +1,10 @@
 import re
-from collections.abc import Mapping
 
 from annotation.errors import CasebenchError
 from annotation.models import Ending
 from annotation.models.recruiting import Recruitment
-from annotation.recruiters.interface import NotAdmitted, Recruiter
+from annotation.recruiters.ids import Link
+from annotation.recruiters.interface import Claim, NotAdmitted, Recruiter
 
 SCREEN_OUTS = (Ending.FAILED_COMPREHENSION, Ending.BARRED)
 
@@ -25,11 +25,11 @@ class Connect(Recruiter):
         ),
     }
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        participant_id = parameters.get("participantId", "").strip()
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        participant_id = link.id("participantId")
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,199}", participant_id):
             raise NotAdmitted
-        return participant_id
+        return Claim(participant_id)
 
     def return_url(self, recruitment: Recruitment, ending: Ending, recruiter_id: str) -> str:
         # The completion address pays in full, so nobody else may see it.

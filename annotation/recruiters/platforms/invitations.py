@@ -1,7 +1,6 @@
-from collections.abc import Mapping
-
 from annotation.models.recruiting import Recruitment
-from annotation.recruiters.interface import NotAdmitted, Recruiter
+from annotation.recruiters.ids import Link
+from annotation.recruiters.interface import Claim, NotAdmitted, Recruiter
 
 PARAMETER = "invitation"
 
@@ -11,10 +10,10 @@ class Invitations(Recruiter):
     summary = "A link for each member of your own panel."
     has_one_link = False
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        token = parameters.get(PARAMETER, "").strip()
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        token = link.id(PARAMETER)
         invitations = recruitment.study.invitations
         invitation = invitations.filter(token=token).first() if token.isalnum() else None
         if invitation is None:
             raise NotAdmitted("invitation")
-        return invitation.name
+        return Claim(invitation.name, is_verified=True)

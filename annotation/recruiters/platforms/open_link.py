@@ -1,20 +1,24 @@
-from collections.abc import Mapping
-
+from annotation.models import Study
 from annotation.models.recruiting import Recruitment
-from annotation.recruiters.interface import NotAdmitted, Recruiter
-from annotation.services.participations import is_usable_id
+from annotation.recruiters.ids import ID_NAMES, Link
+from annotation.recruiters.interface import Claim, NotAdmitted, Recruiter
+from annotation.recruiters.prolific.arrivals import secret_in
 
-# The names under which recruiters put a worker's id in the link.
-ID_PARAMETERS = ["worker", "PROLIFIC_PID", "participantId"]
+
+class IdWanted(NotAdmitted):
+    """The worker can mend this themselves, by typing their id."""
 
 
 class OpenLink(Recruiter):
     label = "An open link"
     summary = "Anybody who has the link can take part."
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        given = (parameters.get(name, "").strip() for name in ID_PARAMETERS)
-        recruiter_id = next(filter(None, given), "")
-        if not is_usable_id(recruiter_id):
-            raise NotAdmitted
-        return recruiter_id
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        if recruiter_id := link.id(*ID_NAMES):
+            is_prolifics = recruiter_id == link.id("PROLIFIC_PID")
+            return Claim(recruiter_id, secret=secret_in(link) if is_prolifics else "")
+        is_live = recruitment.study.origin == Study.Origin.LIVE
+        # A sandbox asks only when the link is broken, which is what its researcher tries out.
+        if recruitment.pay_by == Recruitment.PayBy.ID and (is_live or link.values(*ID_NAMES)):
+            raise IdWanted
+        return Claim()

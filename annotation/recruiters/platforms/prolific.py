@@ -1,8 +1,7 @@
-from collections.abc import Mapping
-
 from annotation.models import Ending
 from annotation.models.recruiting import Recruitment
-from annotation.recruiters.interface import Recruiter
+from annotation.recruiters.ids import Link
+from annotation.recruiters.interface import Claim, Recruiter
 from annotation.recruiters.prolific import arrivals, listing
 
 COMPLETION_URL = "https://app.prolific.com/submissions/complete?cc="
@@ -15,8 +14,8 @@ class Prolific(Recruiter):
     query = listing.QUERY
     minimum_hourly_cents = listing.MINIMUM_HOURLY_CENTS
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        return arrivals.identify(recruitment.study, parameters)
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        return arrivals.identify(recruitment.study, link)
 
     def look_for_room(self, recruitment: Recruitment) -> bool:
         return arrivals.release_leavers(recruitment.study)

@@ -1,11 +1,11 @@
 import re
-from collections.abc import Mapping
 from urllib.parse import parse_qsl, urlencode
 
 from annotation.errors import CasebenchError
 from annotation.models import Ending
 from annotation.models.recruiting import Recruitment
-from annotation.recruiters.interface import NotAdmitted, Recruiter
+from annotation.recruiters.ids import Link
+from annotation.recruiters.interface import Claim, NotAdmitted, Recruiter
 
 CREDIT_PAGE = re.compile(r"https://[A-Za-z0-9.-]+\.sona-systems\.com/webstudy_credit\.aspx")
 
@@ -23,11 +23,11 @@ class Sona(Recruiter):
         )
     }
 
-    def identify(self, recruitment: Recruitment, parameters: Mapping[str, str]) -> str:
-        survey_code = parameters.get("id", "").strip()
+    def identify(self, recruitment: Recruitment, link: Link) -> Claim:
+        survey_code = link.id("id", "survey_code")
         if not re.fullmatch(r"[0-9]{1,20}", survey_code):
             raise NotAdmitted
-        return survey_code
+        return Claim(survey_code)
 
     def return_url(self, recruitment: Recruitment, ending: Ending, recruiter_id: str) -> str:
         # Its token grants credit to anybody, so it is shown only to those who finished.

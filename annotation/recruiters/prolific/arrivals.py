@@ -1,6 +1,6 @@
 """Check who has come from Prolific. If Prolific is down, they get in and the sync checks later."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,8 +10,10 @@ from django.core.cache import cache
 
 from annotation.errors import CasebenchError
 from annotation.models import Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import ProlificStudy, Submission
-from annotation.recruiters.interface import NotAdmitted
+from annotation.recruiters.ids import Link
+from annotation.recruiters.interface import Claim, NotAdmitted
 from annotation.recruiters.prolific.client import Client, ProlificError, reported_in
 from annotation.recruiters.submissions import clean_id, record_submissions, release_departed
 from annotation.services.links import entry_url
@@ -26,20 +28,28 @@ KEYS_SECONDS = 12 * 3600
 BETWEEN_KEY_FETCHES_SECONDS = 60
 BETWEEN_LOOKS_SECONDS = 2
 CLOCK_SKEW_SECONDS = 30
+# A shorter id could be guessed.
+SHORTEST_SECRET = 16
 
 
-def identify(study: Study, parameters: Mapping[str, str]) -> str:
+def identify(study: Study, link: Link) -> Claim:
     twin = ProlificStudy.objects.filter(study=study).first()
     check = twin.id_check if twin and twin.is_connected else IdCheck.NONE
-    is_proved = False
+    is_verified = False
     if twin and check == IdCheck.SIGNED and twin.is_signed:
-        parameters, is_proved = _read_signed_link(twin, parameters)
-    participant_id = clean_id(parameters.get("PROLIFIC_PID"))
+        link, is_verified = _read_signed_link(twin, link)
+    participant_id = clean_id(link.id("PROLIFIC_PID"))
     if not participant_id:
         raise NotAdmitted
-    if twin and check != IdCheck.NONE and not is_proved:
-        _ask_prolific(twin, participant_id, clean_id(parameters.get("SESSION_ID")))
-    return participant_id
+    if twin and check != IdCheck.NONE and not is_verified:
+        is_verified = _ask_prolific(twin, participant_id, clean_id(link.id("SESSION_ID")))
+    return Claim(participant_id, secret=secret_in(link), is_verified=is_verified)
+
+
+def secret_in(link: Link) -> str:
+    """A participant's id is the same in every study, but their submission's id is new each time."""
+    submission_id = clean_id(link.id("SESSION_ID"))
+    return submission_id if len(submission_id) >= SHORTEST_SECRET else ""
 
 
 def release_leavers(study: Study) -> bool:
@@ -78,14 +88,15 @@ def _hurried_client(twin: ProlificStudy) -> Client:
     return Client.of(twin, attempts=1, timeout=PATIENCE_SECONDS)
 
 
-def _ask_prolific(twin: ProlificStudy, participant_id: str, submission_id: str) -> None:
+def _ask_prolific(twin: ProlificStudy, participant_id: str, submission_id: str) -> bool:
+    """Return whether Prolific vouches for them, which it cannot while it is down."""
     if not submission_id:
         raise NotAdmitted
     study = twin.study
-    has_come = study.recruiter_ids.filter(value=participant_id).exists()
+    has_come = study.recruiter_ids.filter(key=id_key(participant_id)).exists()
     known = study.submissions.filter(submission_id=submission_id, participant_id=participant_id)
     if has_come and known.exists():
-        return
+        return True
     with _if_prolific_answers():
         try:
             record = _hurried_client(twin).submission(submission_id)
@@ -99,17 +110,17 @@ def _ask_prolific(twin: ProlificStudy, participant_id: str, submission_id: str) 
         record_submissions(study=study, reported=[reported])
         if not has_come and reported.status in (*Submission.GIVEN_UP, Submission.Status.REJECTED):
             raise NotAdmitted("ended")
+        return True
+    return False
 
 
-def _read_signed_link(
-    twin: ProlificStudy, parameters: Mapping[str, str]
-) -> tuple[Mapping[str, str], bool]:
+def _read_signed_link(twin: ProlificStudy, link: Link) -> tuple[Link, bool]:
     """Return the ids, and whether the signature proves them. If not, the API is asked."""
-    token = parameters.get("prolific_token", "")
+    token = next(iter(link.values("prolific_token")), "")
     try:
         key = _signing_key(twin, jwt.get_unverified_header(token).get("kid"))
         if key is None:
-            return parameters, False
+            return link, False
         claims = jwt.decode(
             token,
             key,
@@ -120,14 +131,15 @@ def _read_signed_link(
         )
     except jwt.ExpiredSignatureError:
         # It lasts two minutes, and people reload.
-        return parameters, False
+        return link, False
     except jwt.PyJWTError:
         raise NotAdmitted("unverified") from None
     values = claims["prolific"]
     # Any of Prolific's customers can have it sign our address, but only for their own workspace.
     if values.get("workspace_id") != twin.workspace_id or not _is_for(twin.study, claims["aud"]):
         raise NotAdmitted("unverified")
-    return values | {"SESSION_ID": claims["sub"]}, values.get("STUDY_ID") == twin.prolific_id
+    signed = Link([("SESSION_ID", claims["sub"]), *values.items()])
+    return signed, values.get("STUDY_ID") == twin.prolific_id
 
 
 def _is_for(study: Study, audience: object) -> bool:

@@ -23,7 +23,7 @@ from annotation.recruiters.prolific.connection import (
     twin_of,
 )
 from annotation.recruiters.recruitment import link_to_paste, minimum_hourly_cents, recruitment_of
-from annotation.recruiters.shortfall import places_wanted, workers_still_needed
+from annotation.recruiters.shortfall import places_wanted, within_cap, workers_still_needed
 from annotation.recruiters.submissions import clean_id
 from annotation.services.events import log_event
 
@@ -63,6 +63,8 @@ def send_draft(*, study: Study, by: User | None) -> None:
         raise CasebenchError("Save the time and reward on the Recruit tab first, or apply a plan.")
     if not (places := workers_still_needed(study)):
         raise CasebenchError("The study needs no workers. Give it tasks and ratings per task.")
+    if not (places := within_cap(study, places)):
+        raise CasebenchError("The cap on paid participations is reached. Raise it in the settings.")
     fields = listing.draft_fields(recruitment, link=link_to_paste(study), places=places)
     if twin.id_check == twin.IdCheck.SIGNED or twin.is_signed:
         fields["is_external_study_url_secure"] = twin.id_check == twin.IdCheck.SIGNED
@@ -109,6 +111,11 @@ def offer_to_publish(study: Study) -> Offer:
     if twin.max_places and places > twin.max_places:
         raise CasebenchError(
             f"The draft has {places:,} places, over your cap of {twin.max_places:,}."
+        )
+    if (allowed := within_cap(study, places)) < places:
+        raise CasebenchError(
+            f"The draft has {count(places, 'place')}, but the cap on paid participations leaves "
+            f"room for {allowed:,}. Update the draft, or raise the cap in the settings."
         )
     offer = _priced(client, record, places=places, total=places)
     minimum = minimum_hourly_cents(recruitment) or 0

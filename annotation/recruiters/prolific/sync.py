@@ -80,9 +80,7 @@ def read_submissions(twin: ProlificStudy, client: Client) -> None:
     Recruitment.objects.filter(study=study).update(matched_at=began)
     release_departed(study)
     # The later check of those who got in unchecked. A reviewer decides on their data.
-    known = study.participations.filter(
-        recruiter_id__value__in=study.submissions.values("participant_id")
-    )
+    known = study.participations.filter(recruiter_id__key__in=study.submissions.id_keys())
     Flag.objects.filter(participation__in=known, kind=UNKNOWN_TO_PROLIFIC).delete()
     strangers = study.participations.filter(
         state=Participation.State.FINISHED, arrived_at__lt=began, recruiter_id__isnull=False
@@ -95,8 +93,10 @@ def read_submissions(twin: ProlificStudy, client: Client) -> None:
 
 
 def submission_ids_of(study: Study, participation_id: int) -> list[str]:
-    participant = study.recruiter_ids.filter(participation=participation_id).values("value")
-    submissions = study.submissions.filter(participant_id__in=participant)
+    participant = study.recruiter_ids.filter(participation=participation_id).first()
+    submissions = (
+        study.submissions.of(participant.value) if participant else study.submissions.none()
+    )
     return list(submissions.values_list("submission_id", flat=True))
 
 

@@ -1,0 +1,57 @@
+"""Read workers' ids from the links that recruiters really send."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl
+
+MAX_ID_LENGTH = 200
+# The names under which an open link may carry a worker's id. The first that has one wins.
+ID_NAMES = (
+    *("worker", "PROLIFIC_PID", "participantId", "workerId", "prolific_id", "participant"),
+    *("survey_code", "sona_id", "id"),
+)
+# What a script or a template leaves where it had no value, written as `_plain` writes it.
+NO_VALUE = re.compile(
+    r"undefined|null|none|nil|nan|na|true|false|unknown|x{3,}|placeholder|assignmentidnotavailable"
+    r"|(your|my|insert)?(worker|participant|prolific|session|study|sona|user)?p?id(here)?|surveycode"
+)
+# Such as {{%PROLIFIC_PID%}}, ${e://Field/id}, %SURVEY_CODE%, [ID], <id>, $id and __ID__.
+UNFILLED = re.compile(r".*[{}%<>\[\]|\ufffd].*|[$:].*|(__|@|#).*\1")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def is_usable_id(text: str) -> bool:
+    """A placeholder that was taken for an id would make everybody who brings it one worker."""
+    if len(text) > MAX_ID_LENGTH or not text.isprintable() or UNFILLED.fullmatch(text):
+        return False
+    return bool(_plain(text)) and not NO_VALUE.fullmatch(_plain(text))
+
+
+class Link:
+    """The parameters of a link. In their names, letter case and punctuation do not matter."""
+
+    def __init__(self, parameters: Iterable[tuple[str, object]]) -> None:
+        self._values: dict[str, list[str]] = {}
+        for name, value in parameters:
+            # A link that was copied out of HTML has "&amp;" between its parameters.
+            plain_name = _plain(name.removeprefix("amp;"))
+            self._values.setdefault(plain_name, []).append(str(value).strip())
+
+    @classmethod
+    def from_query(cls, query: str) -> "Link":
+        # Some recruiters add "?name=value" even to a link that has parameters already.
+        return cls(parse_qsl(query.replace("?", "&"), keep_blank_values=True))
+
+    def __contains__(self, name: str) -> bool:
+        return _plain(name) in self._values
+
+    def values(self, *names: str) -> list[str]:
+        """All that is given under these names, placeholders included."""
+        return [value for name in names for value in self._values.get(_plain(name), []) if value]
+
+    def id(self, *names: str) -> str:
+        """The first real id under one of these names, or an empty string."""
+        return next(filter(is_usable_id, self.values(*names)), "")
