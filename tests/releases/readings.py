@@ -21,9 +21,13 @@ def read_study(slug):
     analysis = json.loads(command("analyze", slug, "--json"))
     del analysis["study"], analysis["settings"]["casebench"]
     judges = json.loads(command("judge", "score", slug, "--json"))["judges"]
-    tables = ("labels", "ratings", "participations", "query-tests")
-    return {"analysis": analysis, "judges": judges} | {
-        table: rows("export", slug, table) for table in tables
+    tables = ("labels", "participations", "query-tests")
+    return {
+        "analysis": analysis,
+        "judges": judges,
+        # With times and reasons, so that all that was stored is compared.
+        "ratings": rows("export", slug, "ratings", "--private"),
+        **{table: rows("export", slug, table) for table in tables},
     }
 
 
