@@ -33,7 +33,7 @@ FIELDS = {
     "tasks": "study key query condition response context_json metadata target taken halt "
     "is_settled",
     "participations": "study worker is_simulated state protocol condition draw open_conditions "
-    "data is_reviewed",
+    "data is_reviewed first_worker",
     "places": "task participation position state reason",
     "ratings": "place answer replaced_at",
     "flags": "participation kind evidence",

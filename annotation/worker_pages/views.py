@@ -133,7 +133,10 @@ def questionnaire(request: HttpRequest, participation: Participation) -> None:
 
 @action
 def feedback(request: HttpRequest, participation: Participation) -> None:
-    afterwards.leave_feedback(participation=participation, text=request.POST.get("feedback", ""))
+    # Taking a missing field for an empty message would erase the one that is stored.
+    if "feedback" not in request.POST:
+        raise CasebenchError(_("Your message did not arrive. Please send it again."))
+    afterwards.leave_feedback(participation=participation, text=request.POST["feedback"])
 
 
 def _number(request: HttpRequest, name: str) -> int:

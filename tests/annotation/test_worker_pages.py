@@ -180,3 +180,11 @@ def test_logs_hide_tokens_and_recruiters_ids():
     assert RedactingFormatter().format(record) == (
         "Not Found: /w/[hidden]/rate/ after GET /s/abc/?[hidden] HTTP/1.1"
     )
+
+
+def test_a_request_without_a_message_leaves_the_stored_one(browser):
+    worker = rate_all(join(opened_study()))
+    post(browser, worker, "feedback", feedback="Clear enough.")
+
+    assert "did not arrive" in post(browser, worker, "feedback", fedback="Typo").text
+    assert Participation.objects.get().feedback == "Clear enough."

@@ -14,7 +14,7 @@ from annotation.recruiters.mismatches import find_mismatches
 from annotation.recruiters.pages.base import is_saved, recruit_page
 from annotation.recruiters.pages.forms import ExportForm
 from annotation.recruiters.recruitment import recruitment_of
-from annotation.recruiters.shortfall import places_wanted, workers_still_needed
+from annotation.recruiters.shortfall import places_wanted, within_cap, workers_still_needed
 
 
 @editor_view
@@ -38,11 +38,13 @@ def submissions(request: HttpRequest, study: Study) -> HttpResponse:
     if is_saved(form, match):
         return redirect("recruiters:submissions", study.slug)
     statuses = Counter(study.submissions.values_list("status", flat=True))
+    wanted, needed = places_wanted(study), workers_still_needed(study)
     context = {
         "form": form,
         "statuses": [(Submission.Status(name).label, n) for name, n in statuses.most_common()],
         "mismatches": find_mismatches(study),
-        "wanted": places_wanted(study),
-        "still_needed": workers_still_needed(study),
+        "wanted": wanted,
+        "still_needed": needed,
+        "is_capped": within_cap(study, needed) < needed,
     }
     return recruit_page(request, study, "submissions", context)
