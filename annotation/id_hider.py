@@ -23,8 +23,13 @@ class IdHider:
     """
 
     def __init__(
-        self, replacements: Mapping[str, str], ordinary_words: Callable[[], Collection[str]]
+        self,
+        replacements: Mapping[str, str],
+        ordinary_words: Callable[[], Collection[str]],
+        id_of: Mapping[str, str],
     ) -> None:
+        """`id_of` gives the id of each pseudonym. One person may have several pseudonyms."""
+        self._id_of = id_of
         # The longest first, so that “Ann Lee” is found before “Ann”.
         ids = sorted(filter(str.strip, replacements), key=len, reverse=True)
         self._ids = [(each.casefold(), each, replacements[each]) for each in ids]
@@ -33,16 +38,18 @@ class IdHider:
         self._hide = cache(self._replace)
 
     def __call__(self, text: str, about: str | None = None) -> str:
-        """`about` is the replacement for the worker who wrote the text, or whom it concerns."""
-        return text and self._hide(text, about)
+        """`about` is the pseudonym of the worker who wrote the text, or whom it concerns."""
+        return text and self._hide(text, self._id_of.get(about or "", "").casefold())
 
-    def _replace(self, text: str, about: str | None) -> str:
+    def _replace(self, text: str, own_id: str) -> str:
         folded = text.casefold()
         found = [(value, new) for key, value, new in self._ids if key in folded]
         if not found:
             return text
         # In one pass, so that no id is looked for inside another's replacement.
-        pattern = "|".join(self._pattern(value, is_own=new == about) for value, new in found)
+        pattern = "|".join(
+            self._pattern(value, is_own=value.casefold() == own_id) for value, _ in found
+        )
 
         def replaced(match: re.Match[str]) -> str:
             group = match.lastindex or 1

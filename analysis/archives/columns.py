@@ -24,6 +24,8 @@ COLUMNS = {
     "response": "The model's response that was rated, if any.",
     "model": "The model that gave the response.",
     "worker": "A pseudonym, for this study alone.",
+    "first_worker": "For a batch that was carried on in another browser, the pseudonym under "
+    "which it began. Rows that share it are one person, who is paid once.",
     "simulated": "Whether simulated workers, not people, gave any of the ratings.",
     "stopped_early": "Whether tasks stopped once their majority was settled, which biases rates.",
     "out_of_date": "Whether ratings or settings had changed since the analysis.",

@@ -125,6 +125,7 @@ def _rewrites(study: Study) -> dict[str, Callable[[Row], Row]]:
     kinds = study.response_judges.order_by("pk").values_list("kind", flat=True)
     people = {number for number, kind in enumerate(kinds, 1) if kind in ("labels", "crowd")}
     return {
+        "study": lambda row: {"contact": published_contact(study)},
         "protocols": lambda row: {"reason": without_names(row["reason"])},
         "queries": lambda row: _metadata(row, "queries"),
         "tasks": lambda row: _metadata(row, "tasks"),
@@ -137,6 +138,11 @@ def _rewrites(study: Study) -> dict[str, Callable[[Row], Row]]:
         "judges": lambda row: {} if row["samples"] else {"source": "an imported file"},
         "response-verdicts": lambda row: {"explanation": ""} if row["judge"] in people else {},
     }
+
+
+def published_contact(study: Study) -> str:
+    """An imported study's comes from its maker's account, and was on no consent page."""
+    return "" if study.origin == Study.Origin.IMPORTED else study.contact
 
 
 def _metadata(row: Row, name: str) -> Row:

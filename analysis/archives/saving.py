@@ -12,7 +12,7 @@ from analysis.archives.codebook import codebook
 from analysis.archives.container import write_zip
 from analysis.archives.contents import RECORDS, Records
 from analysis.archives.dumping import Dumper, snapshot
-from analysis.archives.published import published_records, published_result
+from analysis.archives.published import published_contact, published_records, published_result
 from analysis.archives.settings_file import settings_text
 from analysis.exports.table import Table
 from analysis.exports.tables import FOR_PUBLISHING, TABLES
@@ -71,6 +71,8 @@ def _pieces(
         keep(latest)
     with snapshot():
         study, now = Study.objects.get(pk=study.pk), timezone.now()
+        if not private:
+            study.contact = published_contact(study)
         # So that an older Casebench opens any archive that holds only what it knows of.
         present = [records for records in _records(study, private) if records.of(study).exists()]
         about = {

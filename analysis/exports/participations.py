@@ -37,6 +37,7 @@ def _participation_rows(study: Study) -> Rows:
         answers = each.questionnaire or {}
         yield {
             "worker": each.worker,
+            "first_worker": each.first_worker or None,
             "condition": each.condition.name if each.condition else None,
             "state": each.state,
             "data": each.data,
@@ -60,7 +61,7 @@ def _participation_rows(study: Study) -> Rows:
 TABLES = {
     "participations": Table(
         "worker condition state data pay flags ratings counted skipped median_seconds "
-        "protocol_version consented_at ended_at simulated feedback",
+        "protocol_version consented_at ended_at simulated feedback first_worker",
         _participation_rows,
         more_columns=lambda study: [
             *(f"q_{key}" for key in _question_keys(study)),

@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from annotation.admin.access import can_edit, owner_view, researcher, study_page, study_view
 from annotation.errors import CasebenchError
 from annotation.models import Decision, Participation, Rating, Study
+from annotation.models.participations import id_key
 from annotation.plurals import count
 from annotation.quality import review
 from annotation.services import privacy, traces
@@ -55,7 +56,7 @@ def workers(request: HttpRequest, study: Study) -> HttpResponse:
         named = Q(worker=search)
         # A match would tell a viewer that this person took part, and which ratings are theirs.
         if may_edit:
-            named |= Q(recruiter_id__value=search)
+            named |= Q(recruiter_id__value=search) | Q(recruiter_id__key=id_key(search))
         shown, found = "all", study.participations.filter(named)
     listed = found.select_related("condition").prefetch_related("flags").order_by("pk")
     page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))

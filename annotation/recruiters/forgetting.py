@@ -2,11 +2,13 @@
 
 from annotation.errors import CasebenchError
 from annotation.models import Participation, RecruiterId, Study
+from annotation.models.participations import id_key
 from annotation.models.recruiting import Demographics, Payment, ProlificStudy, Recruitment
 from annotation.recruiters.dues import accounts_of, owed_bonuses, to_approve
+from annotation.recruiters.idle import stop_all_with_ids
 from annotation.recruiters.platforms import PROLIFIC
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
-from annotation.recruiters.submissions import digest_of
+from annotation.recruiters.submissions import clean_id, digest_of
 
 
 def forget_worker(study: Study, participation: Participation) -> None:
@@ -15,16 +17,18 @@ def forget_worker(study: Study, participation: Participation) -> None:
     recruiter_id = RecruiterId.objects.filter(participation=participation).first()
     if recruiter_id is None:
         return
-    study.invitations.filter(name=recruiter_id.value).delete()
+    key = id_key(recruiter_id.value)
+    invited = [each.pk for each in study.invitations.all() if id_key(each.name) == key]
+    study.invitations.filter(pk__in=invited).delete()
     # Each still takes a place on Prolific, so its status is kept.
-    for submission in study.submissions.filter(participant_id=recruiter_id.value):
+    for submission in study.submissions.of(recruiter_id.value):
         submission.submission_id = digest_of(study, submission.submission_id)
         submission.participant_id, submission.code, submission.seconds = "", "", None
         submission.save()
     if recruitment := Recruitment.objects.filter(study=study, recruiter=PROLIFIC).first():
-        recruitment.erased_digests.append(digest_of(study, recruiter_id.value))
+        digest = digest_of(study, clean_id(recruiter_id.value) or recruiter_id.value)
         # Sorted, so that their order does not pair them with the log's erasures.
-        recruitment.erased_digests.sort()
+        recruitment.erased_digests = sorted({*recruitment.erased_digests, digest})
         recruitment.save(update_fields=["erased_digests"])
 
 
@@ -34,14 +38,15 @@ def forget_everybody(study: Study) -> None:
             "A payment is not settled, and cannot be without the ids. See Payments, on "
             "the Recruit tab."
         )
+    twin = ProlificStudy.objects.filter(study=study)
+    if twin.filter(status="ACTIVE").exclude(sealed_key="").exists():
+        raise CasebenchError("The study is still active on Prolific. Pause it there first.")
+    stop_all_with_ids(study)
     if _is_money_owed(study):
         raise CasebenchError(
             "Money is still owed, and cannot be paid without the ids. Pay it and mark it as paid "
             "under Payments, on the Recruit tab, or mark those workers “Do not pay”."
         )
-    twin = ProlificStudy.objects.filter(study=study)
-    if twin.filter(status="ACTIVE").exclude(sealed_key="").exists():
-        raise CasebenchError("The study is still active on Prolific. Pause it there first.")
     study.submissions.all().delete()
     study.invitations.all().delete()
     Recruitment.objects.filter(study=study).update(erased_digests=[], matched_at=None)

@@ -8,7 +8,7 @@ from annotation.importing.uploads import forget_uploads
 from annotation.models import Decision, Participation, Rating, RecruiterId, Study, User
 from annotation.quality.shunned import judge_shunned, tasks_of
 from annotation.recruiters.forgetting import forget_everybody, forget_worker
-from annotation.services import places, traces
+from annotation.services import people, places, traces
 from annotation.services.blinding import note_if_full
 from annotation.services.events import log_event
 from annotation.services.hooks import run_hooks
@@ -19,6 +19,7 @@ KEPT_AFTER_ERASURE = {
     "id",
     "study",
     "worker",
+    "first_worker",
     "token",
     "is_simulated",
     "protocol",
@@ -31,47 +32,55 @@ KEPT_AFTER_ERASURE = {
 
 
 def erase_participation(*, participation: Participation, by: User | None) -> None:
-    """Remove all that the worker gave, and reopen their places. This cannot be undone.
+    """Remove all that the worker gave, in any browser, and reopen their places, for good.
 
-    An empty row stays, so that the count of people drawn into each condition remains true.
+    Empty rows stay, so that the count of people drawn into each condition remains true.
     """
     with locked(participation.study_id) as study:
         places.expire_overdue(study, timezone.now())
         lock_participation(participation)
         if participation.state == Participation.State.ERASED:
             return
+        theirs = people.participations_of(participation)
         note_if_full(study)
-        _unlog_reasons(study, participation)
+        _unlog_reasons(study, theirs)
         rewrite_stored_text(study, only=participation)
-        places.release(study, participation.places.all(), reason="erased")
-        ratings, _ = Rating.objects.filter(place__participation=participation).delete()
-        task_ids = tasks_of(participation)
-        participation.places.all().delete()
-        judge_shunned(study, task_ids)
-        participation.check_answers.all().delete()
-        participation.flags.all().delete()
-        participation.decisions.all().delete()
-        run_hooks("forget_worker", participation)
         # A file that waits to be imported may name them.
         forget_uploads(study)
-        forget_worker(study, participation)
-        RecruiterId.objects.filter(participation=participation).delete()
-        for field in Participation._meta.fields:
-            if field.name not in KEPT_AFTER_ERASURE:
-                setattr(participation, field.name, field.get_default())
-        participation.state = Participation.State.ERASED
-        participation.save()
+        for each in theirs:
+            _erase(study, each, by)
         outdate_results(study)
-        description = f"Erased the data of {participation} ({ratings} ratings) at their request."
-        log_event(study, "erase", description, by=by)
-        _wipe_afterwards(Participation, "worker", participation.worker)
+        _wipe_afterwards(Participation, "worker", theirs[0].worker)
+    participation.refresh_from_db()
 
 
-def _unlog_reasons(study: Study, participation: Participation) -> None:
+def _erase(study: Study, participation: Participation, by: User | None) -> None:
+    lock_participation(participation)
+    places.release(study, participation.places.all(), reason="erased")
+    ratings, _ = Rating.objects.filter(place__participation=participation).delete()
+    task_ids = tasks_of(participation)
+    participation.places.all().delete()
+    judge_shunned(study, task_ids)
+    participation.check_answers.all().delete()
+    participation.flags.all().delete()
+    participation.decisions.all().delete()
+    run_hooks("forget_worker", participation)
+    forget_worker(study, participation)
+    RecruiterId.objects.filter(participation=participation).delete()
+    for field in Participation._meta.fields:
+        if field.name not in KEPT_AFTER_ERASURE:
+            setattr(participation, field.name, field.get_default())
+    participation.state = Participation.State.ERASED
+    participation.save()
+    description = f"Erased the data of {participation} ({ratings} ratings) at their request."
+    log_event(study, "erase", description, by=by)
+
+
+def _unlog_reasons(study: Study, theirs: list[Participation]) -> None:
     """The log repeats what reviewers wrote about them. A reason that others share stays."""
     decisions = Decision.objects.filter(participation__study=study)
-    shared = decisions.exclude(participation=participation).values("reason")
-    own = participation.decisions.exclude(reason__in=shared)
+    shared = decisions.exclude(participation__in=theirs).values("reason")
+    own = decisions.exclude(reason__in=shared)
     for reason in set(own.values_list("reason", flat=True)):
         replace_logged_reason(study, reason, ".")
 

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from django.apps import apps
-from django.db.models import Q
+from django.db.models import F, Q
 
 from annotation.id_hider import IdHider
 from annotation.models import Decision, Participation, Study, User
+from annotation.models.participations import id_key
 from annotation.models.settings import TextSettings, names_of
 from annotation.services.places import in_chunks
 
@@ -57,11 +58,7 @@ def name_remover(study: Study) -> Callable[[str], str]:
 
 def rewrite_stored_text(study: Study, *, only: Participation | None = None) -> None:
     """Replace everybody's ids, or one worker's, for good. Call it while the ids are still known."""
-    ids = {
-        value: worker
-        for value, worker in _known_ids(study).items()
-        if only is None or worker == only.worker
-    }
+    ids = _known_ids(study, only)
     if not ids:
         return
     hide = _hider(study, ids)
@@ -107,13 +104,21 @@ def _in_every_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _known_ids(study: Study) -> dict[str, str]:
+def _known_ids(study: Study, only: Participation | None = None) -> dict[str, str]:
     """Each with its worker's pseudonym. Some people were invited or listed, and never came."""
-    ids = dict(study.recruiter_ids.values_list("value", "participation__worker"))
-    others = dict.fromkeys(study.invitations.values_list("name", flat=True), A_WORKER)
+    # A person may have come several times. The first visit with a batch stands for them.
+    visits = study.recruiter_ids.order_by(F("participation__draw").desc(nulls_first=True), "-pk")
+    stored = list(visits.values_list("value", "participation__worker"))
+    worker_of = {id_key(value): worker for value, worker in stored}
+    # Every id, with the id of the person whom it belongs to.
+    owners = {value: value for value, _ in stored}
+    owners |= {name: name for name in study.invitations.values_list("name", flat=True)}
     for submission, participant in study.submissions.values_list("submission_id", "participant_id"):
-        others[submission] = others[participant] = ids.get(participant, A_WORKER)
-    return others | ids
+        owners[submission] = owners[participant] = participant
+    if only:
+        own = {id_key(value) for value, worker in stored if worker == only.worker}
+        owners = {value: owner for value, owner in owners.items() if id_key(owner) in own}
+    return {value: worker_of.get(id_key(owner), A_WORKER) for value, owner in owners.items()}
 
 
 def _hider(study: Study, replacements: dict[str, str]) -> IdHider:
@@ -124,4 +129,5 @@ def _hider(study: Study, replacements: dict[str, str]) -> IdHider:
         texts += study.queries.values_list("text", flat=True)
         return {word for text in texts for word in re.findall(r"\w+", text) if word.islower()}
 
-    return IdHider(replacements, ordinary_words)
+    id_of = dict(study.recruiter_ids.values_list("participation__worker", "value"))
+    return IdHider(replacements, ordinary_words, id_of)

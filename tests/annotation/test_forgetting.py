@@ -13,10 +13,10 @@ from django.db import connection
 from annotation.backups.saving import back_up, backup_folder
 from annotation.errors import CasebenchError
 from annotation.id_hider import IdHider
-from annotation.models import Job, Participation
-from annotation.services import afterwards, lifecycle, privacy, traces
+from annotation.models import Job, Participation, Rating
+from annotation.services import afterwards, lifecycle, participations, privacy, traces
 from annotation.services.studies import change_settings
-from tests.factories import decide, join, opened_study, rate_all
+from tests.factories import decide, join, opened_study, rate_all, rate_next, start
 
 PROLIFIC_ID = "5f3c9a1b2d4e6f7a8b9c0d1e"
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads SQLite's files.")
@@ -39,11 +39,12 @@ on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads S
     ],
 )
 def test_an_id_is_replaced_and_ordinary_words_are_not(value, text, expected):
-    assert IdHider({value: "W"}, lambda: {"will"})(text) == expected
+    assert IdHider({value: "W"}, lambda: {"will"}, {})(text) == expected
 
 
 def test_in_a_workers_own_text_even_a_plain_word_or_number_is_their_id():
-    hide = IdHider({"7": "w-1", "will": "w-2", "w": "w-3"}, lambda: {"will"})
+    id_of = {"w-1": "7", "w-2": "will", "w-3": "w"}
+    hide = IdHider({value: worker for worker, value in id_of.items()}, lambda: {"will"}, id_of)
 
     assert hide("I am 7, and will wait 7.5 days", "w-1") == "I am w-1, and will wait 7.5 days"
     assert hide("Regards, Will", "w-2") == "Regards, w-2"
@@ -107,6 +108,31 @@ def test_an_erasure_leaves_neither_the_id_nor_what_was_written_about_them(db):
     assert [each for each in ("zoë", "my secret", "unwell") if each in text] == []
     assert "someone-else" in text
     assert f"copied from {worker}" in text
+
+
+def test_an_erasure_reaches_what_was_done_under_the_id_in_another_browser(db):
+    study = opened_study()
+    rate_next(first := join(study, "Zoë"))
+    second = participations.arrive(study=study, recruiter_id="zoë", is_verified=False)
+    participations.give_consent(participation=second)
+    rate_all(start(second))
+    assert second.first_worker == first.worker
+
+    privacy.erase_participation(participation=second, by=None)
+
+    assert "zoë" not in stored_text()
+    assert (Rating.objects.count(), second.state) == (0, "erased")
+
+
+def test_ids_are_not_purged_while_somebody_is_at_work_who_would_go_unpaid(db):
+    study = opened_study()
+    rate_next(join(study, "Zoë"))
+    lifecycle.close_study(study=study, by=None)
+
+    with pytest.raises(CasebenchError, match="may still be at work"):
+        privacy.purge_recruiter_ids(study=study, by=None)
+
+    assert "zoë" in stored_text()
 
 
 def files_holding(*texts):

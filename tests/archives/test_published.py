@@ -21,7 +21,7 @@ from annotation.access.sharing import set_role
 from annotation.models import CheckAnswer, Flag, Participation, Rating, Study, User
 from annotation.models.recruiting import Demographics
 from annotation.quality import review
-from annotation.services import afterwards, lifecycle, participations, privacy
+from annotation.services import afterwards, lifecycle, participations, privacy, rating
 from annotation.services.blinding import unblind
 from annotation.services.studies import change_settings
 from evaluation.models.contexts import Context
@@ -109,7 +109,8 @@ def marked_study(mark):
         review.decide(study=study, participation_ids=ids, outcome=outcome, by=owner, reason=reason)
     quoted = " ".join(mark(name).upper() for name in ("id1", "visit2", "invited", "own", "col"))
     change_settings(study=study, changes={"alpha": 0.04}, by=owner, reason=f"Asked by {quoted}")
-    rate_next(join(study, mark("id4")))
+    rate_next(leaver := join(study, mark("id4")))
+    rating.stop(participation=leaver)
     unblind(study=study, by=colleague)
     plan = save_plan(method="anova", inputs={}, result={"headline": "A"}, by=owner, study=study)
     type(plan).objects.update(name=f"Plan of {mark('own')}")
@@ -231,14 +232,16 @@ def test_breakdowns_are_published_no_more_exactly_than_the_report_shows_them():
 
 def test_a_benchmark_is_published_without_what_people_wrote_beside_their_labels():
     study = Study.objects.create(slug="facts", title="Facts", kind="facts", origin="imported")
+    Study.objects.update(contact="From the account: ann@example.org")
     query = study.queries.create(key="q", text="Snacks?", metadata={"safe": True, "email": "a@b.c"})
     response = query.responses.create(model="A model", text="No honey before one year.")
     for kind in ("labels", "model"):
         judge = study.response_judges.create(name=kind, kind=kind)
         judge.verdicts.create(response=response, outcome="pass", explanation=f"By {kind}")
 
-    copy = restored(archive_of(study, private=False))
+    copy = restored(content := archive_of(study, private=False))
 
+    assert b"ann@" not in b"".join(unpacked(content).values())
     assert copy.queries.get().metadata == {"safe": True}
     assert list(copy.response_judges.values_list("verdicts__outcome", "verdicts__explanation")) == [
         ("pass", ""),
