@@ -18,6 +18,7 @@ from annotation.plurals import count
 from annotation.quality import review
 from annotation.services import privacy, traces
 from annotation.services.events import log_event
+from annotation.services.personal_columns import personal_columns
 from annotation.services.published_copies import is_published_copy
 
 PAGE_SIZE = 100
@@ -71,6 +72,8 @@ def workers(request: HttpRequest, study: Study) -> HttpResponse:
         "chosen": _chosen(request),
         "revealed": revealed,
         "recruiter_ids": study.recruiter_ids.count(),
+        # Only a closed study can be purged, and a live one's page should stay quick.
+        "personal_columns": personal_columns(study) if study.state == Study.State.CLOSED else [],
         "is_published_copy": is_published_copy(study),
     }
     return study_page(request, study, "study/workers.html", context)
@@ -146,8 +149,10 @@ def erase(request: HttpRequest, study: Study, worker: str) -> HttpResponse:
 @owner_view
 @require_POST
 def purge(request: HttpRequest, study: Study) -> HttpResponse:
+    columns = personal_columns(study)
     purged = privacy.purge_recruiter_ids(study=study, by=researcher(request))
-    messages.success(request, f"Purged {count(purged, 'recruiter’s id', 'recruiters’ ids')}.")
+    also = f" and {count(len(columns), 'column')} about people" if columns else ""
+    messages.success(request, f"Purged {count(purged, 'recruiter’s id', 'recruiters’ ids')}{also}.")
     _say_what_remains(request)
     return redirect("study:workers", study.slug)
 

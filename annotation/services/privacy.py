@@ -7,12 +7,14 @@ from annotation.errors import CasebenchError
 from annotation.importing.uploads import forget_uploads
 from annotation.models import Decision, Participation, Rating, RecruiterId, Study, User
 from annotation.quality.shunned import judge_shunned, tasks_of
+from annotation.reading.messages import quote_all
 from annotation.recruiters.forgetting import forget_everybody, forget_worker
 from annotation.services import people, places, traces
 from annotation.services.blinding import note_if_full
 from annotation.services.events import log_event
 from annotation.services.hooks import run_hooks
 from annotation.services.locking import lock_participation, locked, outdate_results
+from annotation.services.personal_columns import delete_personal_columns
 from annotation.services.quoted_ids import replace_logged_reason, rewrite_stored_text
 
 KEPT_AFTER_ERASURE = {
@@ -104,11 +106,13 @@ def purge_recruiter_ids(*, study: Study, by: User | None) -> int:
             raise CasebenchError(
                 f"“{barring.slug}” needs these ids to turn these workers away. Close it first."
             )
-        # If money is still owed, the next step refuses and this one is rolled back.
+        # If `forget_everybody` refuses, these two steps are rolled back.
+        columns = delete_personal_columns(current)
         rewrite_stored_text(current)
         forget_everybody(current)
         forget_uploads(current)
         count, _ = current.recruiter_ids.all().delete()
-        log_event(current, "purge", f"Purged {count:,} recruiters' ids.", by=by)
+        also = f", and the tasks' metadata {quote_all(columns)}" if columns else ""
+        log_event(current, "purge", f"Purged {count:,} recruiters' ids{also}.", by=by)
         _wipe_afterwards(Study, "entry_key", current.entry_key)
     return count

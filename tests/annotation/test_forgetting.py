@@ -16,7 +16,7 @@ from annotation.id_hider import IdHider
 from annotation.models import Job, Participation, Rating
 from annotation.services import afterwards, lifecycle, participations, privacy, traces
 from annotation.services.studies import change_settings
-from tests.factories import decide, join, opened_study, rate_all, rate_next, start
+from tests.factories import decide, import_rows, join, opened_study, rate_all, rate_next, start
 
 PROLIFIC_ID = "5f3c9a1b2d4e6f7a8b9c0d1e"
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads SQLite's files.")
@@ -84,6 +84,19 @@ def test_a_purge_leaves_no_id_in_any_table(db, value):
 
     assert value.lower() not in stored_text()
     assert Participation.objects.get(pk=other.pk).feedback == f"{worker} is planning to come."
+
+
+def test_a_purge_deletes_the_columns_about_people_that_an_import_once_kept(admin_client):
+    study = import_rows([{"query": "Is it ripe?", "answer": "safe"}]).study
+    kept = {"user_message": "Hello", "source": "A forum"}
+    study.tasks.update(metadata=kept | {"User ID": "7", "contact": "ann@example.org"})
+    page = admin_client.get("/admin/studies/study/workers/").text
+    assert "deletes these too: User ID, contact." in page
+    assert "disabled>Purge" not in page
+
+    admin_client.post("/admin/studies/study/workers/purge/")
+
+    assert study.tasks.get().metadata == kept
 
 
 def test_a_small_number_is_purged_from_reasons_but_not_from_counts(db):
