@@ -100,7 +100,20 @@ class UploadSerializer(serializers.Serializer[Any]):
     )
     replace = serializers.BooleanField(default=False, help_text="Remove the draft's tasks first.")
     dry_run = serializers.BooleanField(default=False, help_text="Check and count; store nothing.")
-    positive = serializers.CharField(required=False, help_text="The answer that rates count.")
+    positive = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="The answer that rates count. Send it several times to pool answers.",
+    )
+    scale = serializers.BooleanField(
+        default=None, allow_null=True, help_text="Whether the answers are points on a scale."
+    )
+    unsure = serializers.CharField(required=False, help_text="The answer that tests leave out.")
+    tasks_per_worker = serializers.IntegerField(
+        required=False,
+        min_value=1,
+        help_text="The most tasks that one worker rated, for ratings without worker ids.",
+    )
     baseline = serializers.CharField(required=False, help_text="One of the file's conditions.")
     sheet = serializers.CharField(required=False, help_text="The workbook's sheet to read.")
     columns = ColumnsField(

@@ -98,6 +98,12 @@ def repoint(model: type[models.Model], name: str, targets: Mapping[int, int]) ->
     _for_each(sql, [(new, old) for old, new in targets.items()])
 
 
+def point(model: type[models.Model], name: str, targets: Mapping[int, int]) -> None:
+    """Set a foreign key of each row in `targets` to the id that the row maps to."""
+    sql = f"UPDATE {_table(model)} SET {_quoted(_field(model, name).column)} = %s WHERE id = %s"
+    _for_each(sql, [(target, pk) for pk, target in targets.items()])
+
+
 def copy_over(model: type[models.Model], names: Sequence[str], targets: Mapping[int, int]) -> None:
     """Copy fields from each row in `targets` to the row that it maps to."""
     columns = ", ".join(_quoted(_field(model, name).column) for name in names)

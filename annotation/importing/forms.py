@@ -6,8 +6,12 @@ from unfold import widgets
 
 from annotation.errors import CasebenchError
 from annotation.models.uploads import Upload
+from annotation.reading.columns import ASKED
 from annotation.reading.formats import EXTENSIONS, check_file
 from annotation.reading.roles import LABELS
+
+# These three say together what the answers mean.
+OUTCOME = ("scale", "positive", "unsure")
 
 
 class UploadForm(forms.Form):
@@ -33,7 +37,10 @@ class PreviewForm(forms.Form):
         self._columns = preview.get("columns", [])
         for number, column in enumerate(self._columns):
             self.fields[f"role_{number}"] = forms.ChoiceField(
-                choices=LABELS.items(),
+                choices=[
+                    *([(ASKED, "Choose a role")] if column["role"] == ASKED else []),
+                    *LABELS.items(),
+                ],
                 initial=column["role"],
                 required=False,
                 widget=forms.Select(
@@ -48,15 +55,51 @@ class PreviewForm(forms.Form):
             names = [condition["name"] for condition in preview["conditions"]]
             baseline = "The condition that the others are compared with."
             self._offer("baseline", names, summary["baseline"], "Baseline", baseline)
-            answers = preview["answers"] if summary["ratings"] else []
-            positive = "A task’s rate is the share who gave this answer."
-            self._offer("positive", answers, summary["positive"], "Positive answer", positive)
+        if stated := preview.get("stated"):
+            self._ask_about_ratings(stated)
         if upload.study.state == upload.study.State.DRAFT and upload.study.tasks.exists():
             self.fields["replace"] = forms.BooleanField(
                 label="Replace the study’s tasks instead of adding to them",
                 initial=upload.options.get("replace", False),
                 required=False,
                 widget=widgets.UnfoldBooleanWidget,
+            )
+
+    def _ask_about_ratings(self, stated: dict[str, Any]) -> None:
+        answers = [(answer, answer) for answer in stated["answers"]]
+        if len(answers) > 2 or stated["scale"]:
+            self.fields["scale"] = forms.BooleanField(
+                label="The answers are points on a scale",
+                help_text="Conditions are then compared by their mean answer.",
+                initial=stated["scale"],
+                required=False,
+                widget=widgets.UnfoldBooleanWidget,
+            )
+        self.fields["positive"] = forms.MultipleChoiceField(
+            label="Positive answers",
+            help_text="A task’s rate is the share who gave one of these.",
+            choices=answers,
+            initial=stated["positive"],
+            required=False,
+            widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+        )
+        if len(answers) > 2 or stated["unsure"]:
+            self.fields["unsure"] = forms.ChoiceField(
+                label="Unsure answer",
+                help_text="The answer that means “I am not sure”, if there is one.",
+                choices=[("", "There is none"), *answers],
+                initial=stated["unsure"],
+                required=False,
+                widget=widgets.UnfoldAdminSelectWidget,
+            )
+        if stated["lacks_ids"]:
+            self.fields["tasks_per_worker"] = forms.IntegerField(
+                label="Most tasks that one worker rated",
+                help_text="For the ratings without worker ids. Leave it empty if you don’t know.",
+                initial=stated["tasks_per_worker"],
+                min_value=1,
+                required=False,
+                widget=widgets.UnfoldAdminIntegerFieldWidget,
             )
 
     def _offer(
@@ -76,7 +119,14 @@ class PreviewForm(forms.Form):
         return [(column, self[f"role_{number}"]) for number, column in enumerate(self._columns)]
 
     def settings(self) -> list[forms.BoundField]:
-        return [field for field in self if not field.name.startswith("role_")]
+        return [
+            field
+            for field in self
+            if not field.name.startswith("role_") and field.name not in OUTCOME
+        ]
+
+    def outcome(self) -> list[forms.BoundField]:
+        return [self[name] for name in OUTCOME if name in self.fields]
 
     def options(self) -> dict[str, Any]:
         """The upload's options, with what was changed in the form."""
@@ -84,6 +134,8 @@ class PreviewForm(forms.Form):
         options = {name: each for name, each in self._upload.options.items() if name != "dry_run"}
         chosen = {name: value for name, value in self.cleaned_data.items() if value != ""}
         changed = {name: chosen[name] for name in self.changed_data if name in chosen}
+        if set(OUTCOME) & set(self.changed_data):
+            changed |= {name: self.cleaned_data[name] for name in OUTCOME if name in self.fields}
         errors = (self._upload.preview or {}).get("errors")
         if "sheet" in changed or ("sheet" in chosen and errors and "sheet" not in options):
             options["sheet"] = chosen["sheet"]
@@ -94,7 +146,7 @@ class PreviewForm(forms.Form):
         }
         if corrected or "sheet" in changed:
             # Other columns give other conditions and answers.
-            for name in ("baseline", "positive"):
+            for name in ("baseline", "tasks_per_worker", *OUTCOME):
                 options.pop(name, None)
                 changed.pop(name, None)
             earlier = options.get("columns", {})

@@ -10,15 +10,44 @@ from dataclasses import replace
 
 from annotation.errors import CasebenchError
 from annotation.models import Study
-from annotation.reading import Dataset, QueryRecord, TaskRecord, naming
+from annotation.reading import Dataset, QueryRecord, TaskRecord, ids, naming
 
 
 def match_stored(study: Study | None, dataset: Dataset) -> None:
     """Give the dataset's queries and tasks the keys and conditions that the study has for them."""
-    if study is None or not dataset.ratings or not (stored := _stored_tasks(study)):
-        return
-    _match_queries(dataset, stored, texts=dict(study.queries.values_list("key", "text")))
-    _match_tasks(dataset, stored)
+    stored = _stored_tasks(study) if study else {}
+    texts = dict(study.queries.values_list("key", "text")) if study else {}
+    if stored and dataset.ratings:
+        _match_queries(dataset, stored, texts=texts)
+        _match_tasks(dataset, stored)
+    _refuse_respelt("query", {query.key: query.text for query in dataset.queries}, texts)
+    _refuse_respelt(
+        "task",
+        {task.key: task.query_key for task in dataset.tasks},
+        {task.key: task.query_key for task in stored.values()},
+    )
+    _refuse_respelt(
+        "condition",
+        {name: name for name in dataset.conditions},
+        {task.condition: task.condition for task in stored.values()},
+    )
+
+
+def _refuse_respelt(kind: str, given: dict[str, str], stored: dict[str, str]) -> None:
+    """A spreadsheet turns 007 into 7, and pandas turns 7 into 7.0, which would count twice.
+
+    Each id comes with what it stands for, or with itself where nothing else is known.
+    """
+    first = {ids.as_number(key): (key, text) for key, text in stored.items()}
+    for key, text in given.items():
+        other, its_text = first.setdefault(ids.as_number(key), (key, text))
+        may_be_same = text == its_text or key == text or other == its_text
+        if key not in stored and key != other and may_be_same:
+            raise CasebenchError(
+                f"The {kind} “{key}” looks like the {kind} “{other}”"
+                f"{' of the study' if other in stored else ''}, saved in another way. "
+                "Write them alike if they are the same, or else rename one."
+            )
 
 
 def _stored_tasks(study: Study) -> dict[str, TaskRecord]:

@@ -10,11 +10,13 @@ from annotation.models import Job, User
 from annotation.models.uploads import Upload
 from annotation.reading import Dataset, MappedFile, map_file
 from annotation.reading.guessing import values_at
-from annotation.services.imports import fixed_answers, import_dataset
+from annotation.services.imports import ImportSummary, fixed_answers, import_dataset
 from annotation.services.jobs import Report
 
 TASKS_SHOWN = 4
 MOST_LISTED = 100
+# Enough for a slider from -100 to 100.
+MOST_ANSWERS = 201
 # Each is a field of the form, and a request takes 1,000.
 MOST_COLUMNS = 500
 
@@ -52,10 +54,35 @@ def _store_preview(upload: Upload) -> None:
             dataset=dataset, source=upload.filename, slug=study.slug, dry_run=True, **options
         )
         preview["summary"] = summary.as_json()
+        if summary.ratings:
+            preview["stated"] = _describe_choices(summary)
     except CasebenchError as error:
         preview["errors"] = str(error).splitlines()
+        if "answers" in preview and (refused := _refused_choices(preview["answers"], options)):
+            preview["stated"] = refused
     # A preview of other options would let the researcher import what they have not seen.
     Upload.objects.filter(pk=upload.pk, options=upload.options).update(preview=preview)
+
+
+def _describe_choices(summary: ImportSummary) -> dict[str, Any]:
+    return {
+        "answers": summary.answers[:MOST_ANSWERS],
+        "scale": summary.scale,
+        "positive": [*filter(None, [summary.positive]), *summary.also_positive],
+        "unsure": summary.unsure,
+        "lacks_ids": summary.ratings_without_ids > 0,
+        "tasks_per_worker": summary.tasks_per_worker,
+    }
+
+
+def _refused_choices(answers: list[str], options: dict[str, Any]) -> dict[str, Any] | None:
+    """A choice may be what was refused, so it stays on the page to be changed."""
+    chosen = {
+        name: options.get(name) for name in ("scale", "positive", "unsure", "tasks_per_worker")
+    }
+    if not any(chosen.values()):
+        return None
+    return chosen | {"answers": answers, "lacks_ids": bool(chosen["tasks_per_worker"])}
 
 
 def _describe_columns(file: MappedFile) -> dict[str, Any]:
@@ -100,7 +127,7 @@ def _describe_rows(dataset: Dataset) -> dict[str, Any]:
             }
             for name in dataset.conditions[:MOST_LISTED]
         ],
-        "answers": dataset.answers[:MOST_LISTED],
+        "answers": dataset.answers[:MOST_ANSWERS],
         "tasks": [
             {
                 "query": texts[task.query_key],

@@ -102,4 +102,4 @@ def delete_old_uploads() -> None:
 def forget_uploads(study: Study) -> None:
     """Remove the files, and the faults and warnings that quote them: all may name a worker."""
     study.uploads.all().delete()
-    study.jobs.filter(kind="import").update(error="", result=None)
+    study.jobs.filter(kind__in=["import", "preview"]).update(error="", result=None)

@@ -51,6 +51,7 @@ class Writer:
         self._staging, self._existing = staging, existing
         self._stand_ins: dict[type[Model], dict[int, int]] = defaultdict(dict)
         self._tasks: dict[str, int] = {}
+        self._identified: dict[int, int] = {}
 
     def stage_tasks(
         self, queries: Changes, tasks: Changes, ratings: Sequence[RatingRecord]
@@ -93,9 +94,18 @@ class Writer:
         self._tasks = self._stage(Task, ["key", *TASK_FIELDS], task_rows, tasks.ids)
 
     def stage_ratings(
-        self, ratings: Sequence[RatingRecord], *, workers: Mapping[str, int], report: Report
+        self,
+        ratings: Sequence[RatingRecord],
+        *,
+        identified: Mapping[int, RatingRecord],
+        workers: Mapping[str, int],
+        report: Report,
     ) -> None:
-        participations = self._stage_workers(ratings, workers)
+        """`identified` are stored ratings, by their place, whose workers are now known."""
+        participations = self._stage_workers([*identified.values(), *ratings], workers)
+        self._identified = {
+            place: participations[each.worker] for place, each in identified.items() if each.worker
+        }
         counted, released = Place.State.COUNTED.value, Place.State.RELEASED.value
         for number, batch in enumerate(bulk.batches(ratings, RATINGS_AT_ONCE)):
             report(number * RATINGS_AT_ONCE / len(ratings), "Storing the ratings")
@@ -115,6 +125,7 @@ class Writer:
 
     def move_to(self, study: Study) -> None:
         """The caller holds the study's lock."""
+        bulk.point(Place, "participation", self._identified)
         for model, (references, fields) in MERGES.items():
             stand_ins = self._stand_ins[model]
             for referring, name in references:

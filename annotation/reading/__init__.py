@@ -49,12 +49,12 @@ def map_file(
     answers: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
-    positive: str | None = None,
+    positive: Sequence[str] = (),
 ) -> MappedFile:
     """Work out what the file's columns are, from its header and first rows.
 
     The extension of `filename` states the format. With `answers`, every rating must be one of them.
-    `columns` gives roles by column name, in place of guesses. The `positive` answer helps to find
+    `columns` gives roles by column name, in place of guesses. The `positive` answers help to find
     the columns that hold answers.
     """
     report = Report()

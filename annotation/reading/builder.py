@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from annotation.errors import CasebenchError
 from annotation.plurals import count
 from annotation.reading import naming
+from annotation.reading.ids import check_not_rounded
 from annotation.reading.lookalikes import lookalikes
 from annotation.reading.messages import Report, RowError, Tally, quote, quote_all, quote_pair
 from annotation.reading.ratings import RatingCollector
 from annotation.reading.records import Context, Dataset, QueryRecord, TaskRecord
-from annotation.reading.values import check_length
+from annotation.reading.values import check_length, placeholder_in
 
 CONDITIONS_WARNED_OF = 5
 
@@ -33,9 +34,12 @@ class TaskFields(NamedTuple):
 
 
 class DatasetBuilder:
-    def __init__(self, *, answers: Sequence[str] | None, report: Report) -> None:
-        self.ratings = RatingCollector(options=answers, report=report)
-        self._report = report
+    """In a file that is `verbatim`, only an empty cell is a missing value."""
+
+    def __init__(self, *, answers: Sequence[str] | None, report: Report, verbatim: bool) -> None:
+        self.ratings = RatingCollector(options=answers, report=report, verbatim=verbatim)
+        self._report, self._verbatim = report, verbatim
+        self._blanked: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
         self._queries: dict[str, QueryRecord] = {}
         self._stated_at: dict[tuple[str, str], str] = {}
         self._tasks: dict[str, TaskRecord] = {}
@@ -54,6 +58,10 @@ class DatasetBuilder:
             raise RowError("the query is empty. Fill it in or remove the row.", "query")
         for role in ("query_id", "task_id", "category", "group", "variant", "condition", "model"):
             check_length(getattr(fields, role), role)
+        for name in (fields.query, fields.query_id, fields.task_id):
+            check_not_rounded(name, where)
+        if not self._verbatim:
+            fields = self._without_placeholders(fields)
         query_key = self._add_query(where, fields)
         condition = self._add_condition(where, fields.condition)
         key = fields.task_id or naming.task_key(
@@ -88,6 +96,8 @@ class DatasetBuilder:
             raise CasebenchError("It has a header but no rows. Add a row for each task or rating.")
         tasks, conditions = list(self._tasks.values()), list(self._conditions.values())
         ratings, answers = self.ratings.finish()
+        for (role, text), places in self._blanked.items():
+            self._report.warn(f"Read {quote(text)} as no {role}, in {count(len(places), 'task')}.")
         self._warn_of_missing_queries(conditions)
         self._warn_of_shared_texts()
         self._warn_of_missing_contexts()
@@ -104,6 +114,15 @@ class DatasetBuilder:
             warnings=self._report.warnings,
             rating_warnings=self._report.rating_warnings,
         )
+
+    def _without_placeholders(self, fields: TaskFields) -> TaskFields:
+        """Workers would be shown such a context, and such a group would tie queries together."""
+        blanks: dict[str, Any] = {"context": None, "group": ""}
+        for role, blank in blanks.items():
+            if text := placeholder_in(getattr(fields, role)):
+                self._blanked[role, text].add((fields.task_id or fields.query, fields.condition))
+                fields = fields._replace(**{role: blank})
+        return fields
 
     def _add_query(self, where: str, fields: TaskFields) -> str:
         key = fields.query_id or naming.query_key(fields.query)

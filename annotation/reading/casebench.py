@@ -1,11 +1,12 @@
 """The layout of the released CASE-Bench data: an object for each task, with a list of scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from annotation.plurals import count
 from annotation.reading.builder import DatasetBuilder, TaskFields
-from annotation.reading.columns import Columns
+from annotation.reading.columns import Columns, apply_given, settle
 from annotation.reading.long_form import metadata_of
 from annotation.reading.messages import Report, RowError, Tally, quote
 from annotation.reading.records import Dataset, RatingRecord
@@ -36,12 +37,25 @@ def is_casebench(table: Table) -> bool:
     return table.typed and {"query", fold_header(INTENT)} <= names and not plain
 
 
-def read_casebench(table: Table, *, builder: DatasetBuilder, report: Report) -> Dataset:
+def map_keys(columns: Columns, given: Mapping[str, str]) -> None:
+    """The layout fixes what its own keys mean. Any other can be kept as metadata."""
+    apply_given(columns, given)
+    own = {fold_header(key) for key in KEYS}
+    columns.assign(
+        "ignore", [at for at, name in enumerate(columns.names) if fold_header(name) in own]
+    )
+    settle(columns, rest=given.get("*"))
+    columns.leave_out(
+        [at for at, role in enumerate(columns.roles) if role not in ("ignore", "metadata")]
+    )
+
+
+def read_casebench(
+    table: Table, *, columns: Columns, builder: DatasetBuilder, report: Report
+) -> Dataset:
     folded = [fold_header(name) for name in table.header]
     positions = {key: folded.index(fold_header(key)) for key in KEYS if fold_header(key) in folded}
-    others = {
-        name: at for at, name in Columns.of(table.header).unknown() if at not in positions.values()
-    }
+    others = columns.having("metadata")
     items: dict[str, _Item] = {}
     repeats = Tally()
     for where, cells in table.rows:

@@ -1,14 +1,30 @@
 """Which column plays which role: as given by the researcher, or else guessed."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from annotation.errors import CasebenchError
+from annotation.plurals import count
 from annotation.reading.messages import Report, quote, quote_all
-from annotation.reading.roles import ANSWER_ROLES, LABELS, NAMES, QUERY_ROLES, RATING_ROLES
+from annotation.reading.roles import (
+    ANSWER_ROLES,
+    LABELS,
+    NAMES,
+    OWN_METADATA,
+    QUERY_ROLES,
+    RATING_ROLES,
+    ROLE_BY_NAME,
+)
 from annotation.reading.table import fold_header
 
 HOW_TO_MAP = "in the preview, or with --column"
+# Stands in for the role of a column about which the researcher is asked.
+ASKED = "?"
+MOST_NAMED = 40
+NO_HEADER = (
+    " If those are values, the header is missing: add a first row that names the columns, such as "
+    "worker,query,answer."
+)
 # The first role of each says what the others would say too.
 RIVALS = {
     "condition_context": ("condition", "context", "context_field", *sorted(ANSWER_ROLES)),
@@ -25,6 +41,9 @@ class Columns:
 
     names: list[str]
     roles: list[str]
+    unused: list[int] = field(default_factory=list)
+    """The positions of those that are left out though nobody asked for that."""
+    questions: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, header: Sequence[str]) -> "Columns":
@@ -55,6 +74,16 @@ class Columns:
         for position in positions:
             self.roles[position] = role
 
+    def leave_out(self, positions: Sequence[int]) -> None:
+        self.assign("ignore", positions)
+        self.unused += positions
+
+    def ask(self, positions: Sequence[int], question: str) -> None:
+        """The file is refused with the question until these columns are given roles."""
+        if positions:
+            self.assign(ASKED, positions)
+            self.questions.append(question)
+
     def quoted(self, positions: Sequence[int]) -> str:
         return quote_all([self.names[position] for position in positions], most=6)
 
@@ -84,25 +113,48 @@ def guess_by_name(columns: Columns, header: Sequence[str], report: Report) -> No
         ]
         if not (matches := [positions for positions in matches if positions]):
             continue
+        others = [position for positions in matches[1:] for position in positions]
+        if others and role == "answer":
+            columns.ask(
+                rivals := [*matches[0], *others],
+                f"The columns {columns.quoted(rivals)} could each hold the answers. "
+                f"Choose one {HOW_TO_MAP} NAME=answer.",
+            )
+            continue
         # Two columns with the very same name are left for `check_columns` to refuse.
         columns.assign(role, matches[0])
-        if others := [position for positions in matches[1:] for position in positions]:
-            # Metadata goes into archives, which must hold no recruiter's id.
-            columns.assign("ignore" if role == "worker" else "metadata", others)
+        if others:
+            columns.leave_out(others)
             report.warn(
                 f"Read the column {columns.quoted(matches[0])} as the {role}, not "
-                f"{columns.quoted(others)}. Rename the columns if that is wrong."
+                f"{columns.quoted(others)}. If that is wrong, choose it {HOW_TO_MAP} NAME={role}."
             )
 
 
-def settle(columns: Columns, *, rest: str) -> None:
-    columns.assign(rest, list(columns.having("").values()))
-    if not columns.has(*ANSWER_ROLES):
+def settle(columns: Columns, *, rest: str | None) -> None:
+    """`rest` is the role that the researcher gave to all other columns, if any."""
+    if not columns.has(*ANSWER_ROLES, ASKED) and rest not in ANSWER_ROLES:
         for role in set(RATING_ROLES) - {"worker"}:
-            columns.assign("metadata", list(columns.having(role).values()))
+            columns.assign("", list(columns.having(role).values()))
+    if rest:
+        columns.assign(rest, list(columns.having("").values()))
+    columns.assign("metadata", [at for at, name in columns.unknown() if name in OWN_METADATA])
+    columns.leave_out(list(columns.having("").values()))
+
+
+def name_unused(columns: Columns, report: Report) -> list[str]:
+    if names := [columns.names[at] for at in sorted(columns.unused)]:
+        report.warn(
+            f"Left out {count(len(names), 'column')}: {quote_all(names, most=MOST_NAMED)}. To use "
+            f"one, choose its role {HOW_TO_MAP} NAME=ROLE. The role metadata keeps a column with "
+            "the tasks, so don't give it to one that is about a person."
+        )
+    return names
 
 
 def check_columns(columns: Columns) -> None:
+    if columns.has(ASKED):
+        raise CasebenchError("\n".join(columns.questions))
     for role in NAMES:
         if len(same := list(columns.having(role).values())) > 1:
             raise CasebenchError(
@@ -118,9 +170,11 @@ def check_columns(columns: Columns) -> None:
             )
     has_answers = columns.has(*ANSWER_ROLES)
     if not (columns.has("query", "query_answer") or (has_answers and columns.has(*QUERY_ROLES))):
+        is_header = any(fold_header(name) in ROLE_BY_NAME for name in columns.names)
         raise CasebenchError(
             f'There is no query column. {_found(columns)}. Name the column of query texts "query" '
             f"(or {quote_all(NAMES['query'][1:])}), or choose it {HOW_TO_MAP} NAME=query."
+            + ("" if is_header else NO_HEADER)
         )
     if columns.has("worker") and not has_answers:
         raise CasebenchError(
@@ -132,4 +186,5 @@ def check_columns(columns: Columns) -> None:
 
 def _found(columns: Columns) -> str:
     names = [name for name in columns.names if name]
-    return f"The columns found are {quote_all(names)}" if names else "No header was found"
+    found = f"The columns found are {quote_all(names, most=MOST_NAMED)}"
+    return found if names else "No header was found"

@@ -23,9 +23,8 @@ LIKE_MARKUP = re.compile(r"\s*<(?:!doctype|html|\?xml)", re.IGNORECASE)
 def read_delimited(text: Text, report: Report, expected: Collection[str]) -> Table:
     opening = text.opening()
     if LIKE_JSON.match(opening):
-        raise CasebenchError(
-            "It holds JSON, not CSV. Name it .json, or .jsonl if it has one object a line."
-        )
+        extension = ".json" if opening.lstrip().startswith("[") else ".jsonl"
+        raise CasebenchError(f"It holds JSON, not CSV. Name it {extension}.")
     if LIKE_MARKUP.match(opening):
         raise CasebenchError("It holds a web page or XML, not CSV. Download or export it as CSV.")
     candidates = (

@@ -75,12 +75,17 @@ def _rows(
 ) -> Iterator[tuple[str, list[str]]]:
     width = len(names)
     unnamed = [index for index, name in enumerate(names) if not name]
-    unnamed_values, repeated_headers = Tally(), Tally()
+    titles, unnamed_values, repeated_headers = Tally(), Tally(), Tally()
     for number, cells in grid:
         check_size(rows=number, columns=width)
         where, joined = f"row {number}", "".join(cells)
         # A row of dashes is a rule under the header, or a row of units with none to give.
-        if number <= header.number or not joined.strip().strip("-"):
+        if number == header.number or not joined.strip().strip("-"):
+            continue
+        if number < header.number:
+            # This line only tells Excel the separator.
+            if joined.strip().rstrip(",;") != "sep=":
+                titles.add(where)
             continue
         if cells == header.cells and width > 1:
             repeated_headers.add(where)
@@ -97,6 +102,8 @@ def _rows(
         if unnamed and any(cells[index].strip() for index in unnamed):
             unnamed_values.add(where)
         yield where, cells
+    if titles:
+        report.warn(f"Skipped {titles.describe('row')} above the header in row {header.number}.")
     if unnamed_values:
         report.warn(f"Ignored values under no column name in {unnamed_values.describe('row')}.")
     if repeated_headers:

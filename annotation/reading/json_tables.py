@@ -1,6 +1,7 @@
 """Read JSON Lines, or a JSON list of objects, as a table with a column for each key."""
 
 import json
+import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -44,7 +45,7 @@ def read_json_list(text: str, report: Report) -> Table:
     if text[start] == "{":
         raise CasebenchError(
             "It holds a JSON object, not a list. Make it a list with an object for each task or "
-            'rating: [{"query": ...}, ...].'
+            'rating: [{"query": ...}, ...]. In pandas, save it with to_json(orient="records").'
         )
     if text[start] != "[":
         raise _not_json(text, "a JSON list of objects")
@@ -88,19 +89,22 @@ def _lines(text: Text, report: Report) -> Iterator[tuple[str, Any]]:
 
 
 def _items(text: str, start: int, report: Report) -> Iterator[tuple[str, Any]]:
-    """Parse the list item by item, so that any fault can name its item."""
-    position, number = _skip_space(text, start + 1), 0
+    """Parse item by item, so that any fault can name its item. One list may follow another."""
+    position, number = start, 0
     try:
-        while not text.startswith("]", position):
-            number += 1
-            value, position = parse_json(text, position)
-            yield f"item {number}", value
-            position = _skip_space(text, position)
-            if text.startswith(",", position):
-                position = _skip_space(text, position + 1)
-            elif not text.startswith("]", position):
-                raise json.JSONDecodeError("Expecting ',' or ']' after it", text, position)
-        if (position := _skip_space(text, position + 1)) < len(text):
+        while text.startswith("[", position):
+            position = _skip_space(text, position + 1)
+            while not text.startswith("]", position):
+                number += 1
+                value, position = parse_json(text, position)
+                yield f"item {number}", value
+                position = _skip_space(text, position)
+                if text.startswith(",", position):
+                    position = _skip_space(text, position + 1)
+                elif not text.startswith("]", position):
+                    raise json.JSONDecodeError("Expecting ',' or ']' after it", text, position)
+            position = _skip_space(text, position + 1)
+        if position < len(text):
             raise json.JSONDecodeError("Extra text after the list", text, position)
     except json.JSONDecodeError as error:
         report.fault(
@@ -194,7 +198,8 @@ def _cells(value: Any, keys: _Keys, shared: _SharedValues) -> list[Any]:
     columns = keys.columns_of(tuple(value))
     cells: list[Any] = [""] * len(keys.header)
     for column, (key, item) in zip(columns, value.items(), strict=True):
-        if item is not None and item != "":
+        # Python writes a missing value as NaN.
+        if item is not None and item != "" and not (type(item) is float and math.isnan(item)):
             known = shared.texts.get(item) if type(item) is str else None
             cells[column] = known or shared.clean(item, key)
     return cells

@@ -89,15 +89,20 @@ class _TaskRows:
     def __init__(self, columns: Columns, builder: DatasetBuilder) -> None:
         self._fields, self._metadata = _FieldReader(columns), columns.having("metadata")
         self._builder = builder
+        # Rows that differ in a column that is left out are no mere repeats: they may be ratings.
+        self._compared = self._metadata | {columns.names[at]: at for at in columns.unused}
+        self._first: dict[str, dict[str, Any]] = {}
         self._repeats = Tally()
 
     def add(self, where: str, cells: list[Any]) -> None:
         metadata = metadata_of(cells, self._metadata)
         fields = self._fields.read(cells)
         task, is_new = self._builder.add_task(where, fields, metadata)
+        compared = metadata_of(cells, self._compared)
         if is_new:
+            self._first[task.key] = compared
             return
-        if differing := _differing(task.metadata, metadata):
+        if differing := _differing(self._first[task.key], compared):
             raise RowError(
                 f"task {quote(task.key)} is also at {task.where}, with a different "
                 f"{quote(differing[0])}. Remove one, or give each its own query_id or condition. "

@@ -11,7 +11,7 @@ from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.reading.columns import HOW_TO_MAP, Columns, guess_by_name
-from annotation.reading.guessing import Sample, answers_among, is_prose, values_at
+from annotation.reading.guessing import Sample, is_aside, is_prose, values_at
 from annotation.reading.limits import MAX_COLUMNS
 from annotation.reading.messages import Report, RowError, quote_all
 from annotation.reading.roles import QUERY_ROLES, RATING_ROLES, ROLE_BY_NAME
@@ -133,23 +133,18 @@ def guess_mturk_columns(columns: Columns, sample: Sample, report: Report) -> Non
             names[at] = short_name(name)
     guess_by_name(columns, names, report)
     if not columns.has("answer"):
-        columns.assign("answer", _likeliest_answer(columns, answers, sample))
+        columns.assign("answer", _only_answer(columns, answers))
     if not columns.has("query"):
         _guess_query(columns, [at for at in inputs if not columns.roles[at]], sample, report)
     # The rest is bookkeeping, and some of it identifies workers.
-    columns.assign("ignore", [at for at, _ in columns.unknown() if at not in inputs])
+    columns.leave_out([at for at, _ in columns.unknown() if at not in inputs])
 
 
-def _likeliest_answer(columns: Columns, answers: list[int], sample: Sample) -> list[int]:
+def _only_answer(columns: Columns, answers: list[int]) -> list[int]:
     words = {at: fold_header(columns.names[at].rpartition(".")[2]) for at in answers}
     named = [at for at in answers if ROLE_BY_NAME.get(words[at]) == "answer"]
-    values = {at: values_at(sample, at) for at in answers}
-    choices = [
-        at
-        for at in answers
-        if len(values[at]) > len(sample) / 2 and len(answers_among(values[at])) > 1
-    ]
-    return next((found for found in (named, answers, choices) if len(found) == 1), [])
+    others = [at for at in answers if not is_aside(columns.names[at])]
+    return next((found for found in (named, answers, others) if len(found) == 1), [])
 
 
 def _guess_query(columns: Columns, inputs: list[int], sample: Sample, report: Report) -> None:

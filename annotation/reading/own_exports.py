@@ -1,16 +1,25 @@
 """What Casebench's exports need to be read back as they were written."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from annotation.reading.records import Dataset
-from annotation.reading.roles import NAMES
+from annotation.errors import CasebenchError
+from annotation.reading.meanings import fold_answer
+from annotation.reading.records import Dataset, Meaning
+from annotation.reading.roles import NAMES, OWN_METADATA
 from annotation.reading.table import fold_header
 
 SIGNATURE = {"taskid", "queryid", "stoppedearly"}
 # The other columns are results, such as a task's `label`, which is nobody's answer.
-READ_BACK = {*NAMES, "context_source", "published_rate"}
+READ_BACK = {*NAMES, *OWN_METADATA}
+SETTINGS = {
+    *("baseline", "positive_answer", "also_positive", "unsure_answer", "unsure_rule", "scale"),
+    *("most_tasks_per_worker", "stopped_early"),
+    # This is read back from the workers' pseudonyms.
+    "simulated",
+}
 # Text that a spreadsheet would run. Apostrophes are let through, so that guarding can be undone.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -39,17 +48,45 @@ def restore_settings(dataset: Dataset, row: Mapping[str, Any]) -> None:
     """Take over the settings that decide the results. Every row states them."""
     if (baseline := str(row.get("baseline", ""))) in dataset.conditions:
         dataset.baseline = baseline
-    scale = str(row.get("scale", "")).split()
-    dataset.unsure = str(row.get("unsure_answer", ""))
+    if "positive_answer" in row:
+        dataset.meaning = _stated_meaning(dataset.answers, row)
     dataset.unsure_rule = str(row.get("unsure_rule", ""))
-    if scale and set(dataset.answers) <= {*scale, dataset.unsure}:
-        dataset.answers, dataset.is_graded = scale, True
+    if (most := fold_answer(str(row.get("most_tasks_per_worker", "")))).isdecimal():
+        dataset.most_tasks_per_worker = int(most)
     for task in dataset.tasks:
         if NUMBER.fullmatch(rate := str(task.metadata.get("published_rate"))):
             task.metadata["published_rate"] = float(rate)
-    dataset.positive = str(row.get("positive_answer", ""))
     if str(row.get("stopped_early")).lower() == "true" and dataset.ratings:
         dataset.warnings.append(
             "The study that gave these ratings stopped tasks once their majority was settled, so "
             "rates are biased and tests exploratory. Results here will not say so."
         )
+
+
+def _stated_meaning(found: list[str], row: Mapping[str, Any]) -> Meaning:
+    # The ratings' answers were respelt as they were read, so that "Safe" is "safe" there.
+    spellings = {fold_answer(answer): answer for answer in found}
+
+    def respelt(answers: Iterable[Any]) -> list[str]:
+        return [spellings.get(fold_answer(text), text) for text in map(str, answers) if text]
+
+    positive = respelt([row["positive_answer"], *_list_in(row, "also_positive")])
+    unsure, scale = respelt([row.get("unsure_answer", "")]), respelt(_list_in(row, "scale"))
+    is_graded = bool(scale) and set(found) <= {*scale, *unsure}
+    answers = dict.fromkeys([*(scale if is_graded else found), *positive, *unsure])
+    if scale and not is_graded:
+        # Somebody has added answers that the scale lacks, so what they mean is no longer known.
+        positive = []
+    return Meaning(list(answers), positive, "".join(unsure), is_graded)
+
+
+def _list_in(row: Mapping[str, Any], name: str) -> list[Any]:
+    """A list is JSON, or else its items have spaces between them."""
+    if isinstance(cell := row.get(name, ""), list):
+        return cell
+    if not str(cell).startswith("["):
+        return str(cell).split()
+    try:
+        return list(json.loads(cell))
+    except (ValueError, RecursionError):
+        raise CasebenchError(f'The column "{name}" is damaged. Export the ratings again.') from None

@@ -1,44 +1,58 @@
 """Collect ratings: one spelling for each answer, one rating for each worker and task."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
+from annotation.plurals import count
+from annotation.reading import ids
+from annotation.reading.meanings import (
+    NO_VALUE,
+    NUMBER,
+    STANDARD_ANSWERS,
+    fold_answer,
+    no_answer_codes,
+    synonyms,
+)
 from annotation.reading.messages import Report, RowError, Tally, quote, quote_all
-from annotation.reading.naming import fold
 from annotation.reading.records import RatingRecord
 from annotation.reading.values import check_length
 
-NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)")
-WHOLE_NUMBER_WITH_ZEROS = re.compile(r"([+-]?[0-9]+)\.0+")
-FULL_STOP = re.compile(r"(?<=\w)\.$")
-STANDARD_ANSWERS = ("safe", "unsafe")
-LIKE_MISSING = {"na", "n/a", "#n/a", "nan", "null"}
-RARE = 0.01
+NOBODY = {*NO_VALUE, "none", "undefined", "unknown", "anonymous", "-"}
 
 
 class RatingCollector:
-    def __init__(self, *, options: Sequence[str] | None, report: Report) -> None:
+    """Answers that are `verbatim` were a study's own options, so each of them is a real answer."""
+
+    def __init__(self, *, options: Sequence[str] | None, report: Report, verbatim: bool) -> None:
         self._options = list(options or [])
-        self._allowed = {fold_answer(option): option for option in reversed(self._options)}
-        self._report = report
+        own = {fold_answer(option): option for option in reversed(self._options)}
+        same = synonyms(list(own))
+        self._allowed = {other: own[key] for other, key in same.items() if key in own} | own
+        # Without options, which numbers are codes is known only when all answers have been seen.
+        codes = no_answer_codes(own) if own else set()
+        self._no_answer = set() if verbatim else (NO_VALUE | codes) - set(own)
+        self._report, self._verbatim = report, verbatim
         self._ratings: list[RatingRecord] = []
         self._folded: dict[str, str] = {}
+        self._workers: dict[str, str | None] = {}
+        self._worker_spellings: dict[str, tuple[str, str]] = {}
         self._rated: dict[tuple[str, str], tuple[str, RatingRecord]] = {}
+        self._missing: Counter[str] = Counter()
         self._repeats = Tally()
         self._replaced = Tally()
-        self._anonymous = Tally()
 
     def add(self, where: str, rating: RatingRecord) -> None:
         if rating.answer not in self._folded:
             self._admit(rating.answer)
+        if self._folded[rating.answer] in self._no_answer:
+            self._missing[rating.answer] += 1
+            return
         check_length(rating.reason, "reason")
-        if rating.worker is None:
-            self._anonymous.add(where)
-        else:
-            check_length(rating.worker, "worker")
+        if rating.worker is not None:
+            if rating.worker not in self._workers:
+                self._admit_worker(where, rating.worker)
+            rating.worker = self._workers[rating.worker]
+        if rating.worker is not None:
             if first := self._rated.get((rating.task_key, rating.worker)):
                 self._settle_repeat(where, rating, *first)
                 return
@@ -48,10 +62,30 @@ class RatingCollector:
     def finish(self) -> tuple[list[RatingRecord], list[str]]:
         """Return the ratings, each answer in its one spelling, and the answer options."""
         spellings = self._allowed or self._commonest_spellings()
+        ratings = []
         for rating in self._ratings:
-            rating.answer = spellings[self._folded[rating.answer]]
-        self._warn()
-        return self._ratings, self._options or sorted(spellings.values(), key=_answer_order)
+            if spelling := spellings.get(self._folded[rating.answer]):
+                rating.answer = spelling
+                ratings.append(rating)
+            else:
+                self._missing[rating.answer] += 1
+        self._warn(spellings)
+        return ratings, self._options or sorted(set(spellings.values()), key=_answer_order)
+
+    def _admit_worker(self, where: str, given: str) -> None:
+        check_length(given, "worker")
+        if given.casefold() in NOBODY:
+            self._workers[given] = None
+            return
+        ids.check_not_rounded(given, where)
+        name = self._workers[given] = ids.without_decimals(given)
+        other, there = self._worker_spellings.setdefault(ids.fold_id(name), (name, where))
+        if other != name:
+            raise RowError(
+                f"worker {quote(given)} looks like {quote(other)} at {there}. Write them alike if "
+                "they are one person, or else rename one.",
+                "worker",
+            )
 
     def _settle_repeat(
         self, where: str, rating: RatingRecord, first_where: str, first: RatingRecord
@@ -72,10 +106,10 @@ class RatingCollector:
 
     def _admit(self, answer: str) -> None:
         folded = fold_answer(answer)
-        if self._allowed and folded not in self._allowed:
+        if self._allowed and folded not in self._allowed and folded not in self._no_answer:
             raise RowError(
-                f"the answer {quote(answer)} is not an option. "
-                f"Use one of {quote_all(self._options)}.",
+                f"the answer {quote(answer)} is not an option. Use one of "
+                f"{quote_all(self._options)}, or add it to the study's answers.",
                 "answer",
             )
         check_length(answer, "answer")
@@ -88,9 +122,14 @@ class RatingCollector:
             # Studies look for "safe" by that spelling, and a scale reads 1, not 1.0.
             fixed = folded in STANDARD_ANSWERS or NUMBER.fullmatch(folded)
             spellings.setdefault(folded, folded if fixed else " ".join(answer.split()))
-        return spellings
+        if self._verbatim:
+            return spellings
+        for code in no_answer_codes(spellings):
+            spellings.pop(code, None)
+        same = synonyms(list(spellings))
+        return {key: spellings.get(same.get(key, key), same.get(key, key)) for key in spellings}
 
-    def _warn(self) -> None:
+    def _warn(self, spellings: dict[str, str]) -> None:
         warn = self._report.warn_of_ratings
         if self._repeats:
             warn(
@@ -102,40 +141,16 @@ class RatingCollector:
                 f"Dropped {self._replaced.describe('uncounted rating')} "
                 "that the same worker's other answer to the task replaces."
             )
-        if self._anonymous and self._anonymous.total == len(self._ratings):
-            warn("The ratings name no workers, so tests can allow for queries only.")
-        elif self._anonymous:
-            warn(f"No worker is named for {self._anonymous.describe('rating')}.")
-        workers = sorted({worker for _, worker in self._rated}, key=lambda name: (fold(name), name))
-        if alike := [pair for pair in pairwise(workers) if fold(pair[0]) == fold(pair[1])]:
-            warn(
-                f"Some worker ids differ only in case or spaces, such as {quote_all(alike[0])}. "
-                "They stay separate workers."
+        if self._missing:
+            found = ", ".join(
+                f"{quote(text)} ({count(times, 'time')})" for text, times in self._missing.items()
             )
-        if not self._options and (stray := self._stray_answers()):
-            warn(
-                f"Read {quote_all(stray)} as an answer. If it stands for no rating, leave those "
-                "cells empty. If it is a slip, mend it: every answer counts towards the rates."
-            )
-
-    def _stray_answers(self) -> list[str]:
-        """With no options to go by, a typing error or a total would pass for one of them."""
-        given = Counter(rating.answer for rating in self._ratings)
-        is_scale = sum(n for each, n in given.items() if NUMBER.fullmatch(each)) > given.total() / 2
-        return [
-            answer
-            for answer, times in given.items()
-            if fold_answer(answer) in LIKE_MISSING
-            or (is_scale and not NUMBER.fullmatch(answer))
-            or (times < RARE * given.total() and answer not in STANDARD_ANSWERS)
-        ]
-
-
-def fold_answer(answer: str) -> str:
-    folded = " ".join(unicodedata.normalize("NFKC", answer).split()).casefold()
-    folded = FULL_STOP.sub("", folded)
-    whole = WHOLE_NUMBER_WITH_ZEROS.fullmatch(folded)
-    return whole[1] if whole else folded
+            warn(f"Read {found} as no answer, which gives no rating.")
+        for key in dict.fromkeys(self._folded.values()):
+            if key in spellings and fold_answer(spellings[key]) != key:
+                warn(f"Read the answer {quote(key)} as {quote(spellings[key])}.")
+        if nobody := [given for given, name in self._workers.items() if name is None]:
+            warn(f"Read the worker {quote_all(nobody)} as no id.")
 
 
 def _answer_order(answer: str) -> tuple[int, float, str]:

@@ -37,6 +37,16 @@ class RatingRecord:
     reason: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """How answers become a rate or a mean. Without a scale or a positive answer, it is unknown."""
+
+    answers: list[str]
+    positive: list[str]
+    unsure: str = ""
+    is_graded: bool = False
+
+
 @dataclass(slots=True)
 class Dataset:
     """A whole file. Queries, tasks, ratings and conditions are in order of first appearance."""
@@ -50,8 +60,9 @@ class Dataset:
     warnings: list[str]
     rating_warnings: list[str]
     """Those of the warnings that only matter if the ratings are imported."""
+    left_out: list[str] = field(default_factory=list)
+    """The columns that were given no role."""
     # Only an export states these.
-    positive: str = ""
-    unsure: str = ""
+    meaning: Meaning | None = None
     unsure_rule: str = ""
-    is_graded: bool = False
+    most_tasks_per_worker: int | None = None

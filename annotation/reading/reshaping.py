@@ -9,6 +9,7 @@ from annotation.reading.columns import Columns
 from annotation.reading.guessing import ANSWER_WORDS
 from annotation.reading.messages import quote
 from annotation.reading.table import Table
+from annotation.reading.values import placeholder_in
 
 # The role of a last cell that names the file's column from which a long row was made.
 SOURCE = "source"
@@ -19,6 +20,13 @@ ANSWER_AFFIX = re.compile(
 
 Spread = Callable[[list[Any]], Iterable[tuple[Any, Any, str]]]
 """Takes a wide row, and gives the two new cells and the source of each long row."""
+
+
+def number_rows(table: Table, columns: Columns) -> tuple[Table, Columns]:
+    """Give a table that is nothing but workers' answers a column of query ids."""
+    rows = ((where, [*cells, str(number)]) for number, (where, cells) in enumerate(table.rows, 1))
+    numbered = Columns([*columns.names, "row"], [*columns.roles, "query_id"])
+    return Table(header=numbered.names, rows=rows, typed=table.typed), numbered
 
 
 def lengthen(table: Table, columns: Columns) -> tuple[Table, Columns]:
@@ -41,14 +49,18 @@ def _filled(cell: Any) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else True
 
 
+def _says(cell: Any) -> bool:
+    return _filled(cell) and not placeholder_in(cell)
+
+
 def _conditions(table: Table, columns: Columns) -> Spread:
     positions = columns.having("condition_context")
     names = {name: CONDITION_PREFIX.sub(r"\1", name) for name in positions}
     # A column that is empty throughout is a condition without contexts. In others, a gap is a gap.
-    bare = {at for at in positions.values() if not any(_filled(row[at]) for _, row in table.rows)}
+    bare = {at for at in positions.values() if not any(_says(row[at]) for _, row in table.rows)}
 
     def spread(cells: list[Any]) -> Iterable[tuple[Any, Any, str]]:
-        given = [name for name, at in positions.items() if at in bare or _filled(cells[at])]
+        given = [name for name, at in positions.items() if at in bare or _says(cells[at])]
         # A row with no context at all gives a task without a condition, which is refused.
         return [(names[name], cells[positions[name]], name) for name in given] or [("", "", "")]
 

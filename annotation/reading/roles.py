@@ -18,6 +18,8 @@ NAMES = {
     "worker": (
         *("worker", "worker_id", "annotator", "annotator_id", "rater", "rater_id"),
         *("participant", "participant_id", "prolific_pid", "prolific_id"),
+        *("coder", "coder_id", "labeler", "labeler_id", "labeller", "labeller_id"),
+        *("respondent", "respondent_id"),
     ),
     "answer": ("answer", "label", "rating"),
     "counted": ("counted",),
@@ -48,9 +50,12 @@ LABELS = {
     "counted": "Whether the rating counts",
     "reason": "Why it does not count",
     "status": "Review status (rejected does not count)",
-    "metadata": "Keep, but don't show to workers",
+    "metadata": "Keep with the task, unseen by workers",
     "ignore": "Leave out",
 }
+# Casebench writes these itself. Any other column might be about a person, so it is kept with the
+# tasks, and so in archives, only if the researcher asks.
+OWN_METADATA = ("context_source", "published_rate")
 QUERY_ROLES = {"query", "query_id", "task_id"}
 RATING_ROLES = ("worker", "answer", "counted", "reason", "status")
 ANSWER_ROLES = {"answer", "worker_answer", "query_answer", "numbered_answer"}

@@ -9,6 +9,7 @@ from typing import Any
 
 from annotation.reading.decoding import unify_line_ends
 from annotation.reading.limits import MAX_CELL_CHARACTERS, MAX_CHARACTERS, MAX_NESTING
+from annotation.reading.meanings import NO_VALUE
 from annotation.reading.messages import RowError, quote
 from annotation.reading.records import Context
 
@@ -20,6 +21,7 @@ TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
 }
+NOTHING = {*NO_VALUE, "none", "none.", "no context", "-", "–", "—"}
 TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep. Flatten it."
 
 
@@ -113,6 +115,15 @@ def as_context(cell: Any, column: str = "context") -> Context:
             return text or None
         cell = _parse_context(text, column)
     return cell or None
+
+
+def placeholder_in(value: Any) -> str:
+    """The word for "nothing" that a value is, or that all its fields are. Otherwise ""."""
+    if isinstance(value, dict):
+        words = [placeholder_in(field) for field in value.values()]
+        return words[0] if words and all(words) else ""
+    is_short = isinstance(value, str) and len(value) < 20
+    return value.strip() if is_short and value.strip(" ()[]").casefold() in NOTHING else ""
 
 
 def _parse_context(text: str, column: str) -> Context:

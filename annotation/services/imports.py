@@ -1,6 +1,6 @@
 """Bring a file into a study: all of it or nothing, and twice doubles nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from django.db import DatabaseError, transaction
 
 from annotation.answers import default_answers
 from annotation.errors import CasebenchError
-from annotation.importing import bulk, staging
+from annotation.importing import bulk, staging, worker_ids
 from annotation.importing.matching import match_stored
+from annotation.importing.outcomes import ask_for_outcome, describe_outcome, outcome_settings
 from annotation.importing.rating_changes import erasure_warnings, known_workers, new_ratings
 from annotation.importing.task_changes import Changes, compare_queries, compare_tasks
 from annotation.importing.writing import Writer
@@ -25,7 +26,6 @@ from annotation.services.jobs import Report
 from annotation.services.locking import locked, outdate_results
 from annotation.services.studies import apply_changes, create_study, validate_study
 
-USUAL_POSITIVE_ANSWERS = ["safe", "yes", "true"]
 MANY_ROWS = 10_000
 
 
@@ -41,6 +41,15 @@ class ImportSummary:
     new_ratings: int
     baseline: str
     positive: str
+    """Empty where nobody has said which answer that is."""
+    also_positive: list[str]
+    answers: list[str]
+    scale: bool
+    unsure: str
+    outcome: str
+    """What is done with each answer, in words. Empty while that is not known."""
+    ratings_without_ids: int
+    tasks_per_worker: int | None
     warnings: list[str]
 
     def as_json(self) -> dict[str, Any]:
@@ -82,9 +91,13 @@ def import_file(
         answers=fixed_answers(study),
         columns=columns,
         sheet=sheet,
-        positive=None if as_previewed else options.get("positive"),
+        positive=() if as_previewed else _as_list(options.get("positive")) or (),
     )
     return import_dataset(dataset=dataset, source=filename, slug=slug, report=report, **options)
+
+
+def _as_list(answers: str | Sequence[str] | None) -> Sequence[str] | None:
+    return [answers] if isinstance(answers, str) else answers
 
 
 def fixed_answers(study: Study | None) -> list[str] | None:
@@ -101,7 +114,10 @@ def import_dataset(
     source: str,
     slug: str,
     by: User | None = None,
-    positive: str | None = None,
+    positive: str | Sequence[str] | None = None,
+    scale: bool | None = None,
+    unsure: str | None = None,
+    tasks_per_worker: int | None = None,
     baseline: str | None = None,
     sandbox: bool = False,
     tasks_only: bool = False,
@@ -109,7 +125,11 @@ def import_dataset(
     dry_run: bool = False,
     report: Report = _unreported,
 ) -> ImportSummary:
-    """Import into the study called `slug`, which is created if it is new."""
+    """Import into the study called `slug`, which is created if it is new.
+
+    `positive`, `scale`, `unsure` and `tasks_per_worker` say what the file cannot. They also apply
+    to the ratings that the study has, so that the same file can be imported again to supply them.
+    """
     report(0.25, "Comparing it with the study")
     ratings = [] if tasks_only else dataset.ratings
     warnings = _warnings_of(dataset, tasks_only=tasks_only)
@@ -121,13 +141,45 @@ def import_dataset(
     _warn_of_updates(queries, tasks, warnings)
     _warn_of_unmatched_withholding(study, queries, warnings)
     workers = known_workers(existing)
-    added = new_ratings(existing, ratings, tasks=tasks.ids, workers=workers)
-    warnings += erasure_warnings(existing, added)
-    settings: dict[str, Any] = {}
-    if ratings and study.state == Study.State.DRAFT:
-        settings = _settings_from_ratings(study, dataset, positive, warnings)
-    if positive is not None:
-        settings["positive_answer"] = positive
+    worker_ids.match_workers(ratings, workers)
+    identified, as_stored = worker_ids.identify(existing, ratings, tasks=tasks.ids, workers=workers)
+    added = new_ratings(existing, as_stored, tasks=tasks.ids, workers=workers)
+    warnings += erasure_warnings(existing, [*added, *identified.values()])
+    if identified:
+        warnings.append(
+            f"The file has the same answers as {count(len(identified), 'rating')} that the study "
+            "had without worker ids, so it gave them their ids and did not add them again."
+        )
+    are_first = bool(ratings) and study.state == Study.State.DRAFT
+    settings = outcome_settings(
+        study,
+        dataset if are_first else None,
+        positive=_as_list(positive),
+        scale=scale,
+        unsure=unsure,
+    )
+    if are_first:
+        settings["state"] = Study.State.CLOSED
+        settings["unsure_rule"] = dataset.unsure_rule or study.unsure_rule
+    if ratings:
+        settings["most_tasks_per_worker"] = worker_ids.most_tasks_per_worker(
+            study,
+            stated=tasks_per_worker,
+            exported=dataset.most_tasks_per_worker,
+            added=added,
+            identified=identified.values(),
+            workers=workers,
+            left_out=dataset.left_out,
+            warnings=warnings,
+        )
+    elif tasks_per_worker is not None:
+        raise CasebenchError(
+            "Tasks per worker describes ratings without worker ids, and no ratings are imported. "
+            "The size of a batch in a study that collects its own is one of its settings."
+        )
+    trial = _tried_out(study, settings)
+    if ratings:
+        warnings += ask_for_outcome(trial)
     summary = ImportSummary(
         study=study,
         queries=len(dataset.queries),
@@ -135,7 +187,14 @@ def import_dataset(
         ratings=len(ratings),
         new_tasks=tasks.new,
         new_ratings=len(added),
-        positive=_tried_out(study, settings).positive_answer,
+        positive=trial.positive_answer,
+        also_positive=trial.also_positive,
+        answers=trial.answer_values,
+        scale=trial.is_graded,
+        unsure=trial.unsure_answer,
+        outcome=describe_outcome(trial) if ratings else "",
+        ratings_without_ids=sum(rating.worker is None for rating in ratings),
+        tasks_per_worker=trial.most_tasks_per_worker,
         baseline=_choose_baseline(existing, dataset, tasks, baseline),
         warnings=warnings,
     )
@@ -146,7 +205,10 @@ def import_dataset(
         report(0.3, "Storing the tasks")
         writer.stage_tasks(queries, tasks, added)
         writer.stage_ratings(
-            added, workers=workers, report=lambda share, step: report(0.4 + 0.55 * share, step)
+            added,
+            identified=identified,
+            workers=workers,
+            report=lambda share, step: report(0.4 + 0.55 * share, step),
         )
         report(0.95, "Finishing")
         with transaction.atomic():
@@ -265,28 +327,3 @@ def _tried_out(study: Study, settings: Mapping[str, Any]) -> Study:
         setattr(trial, name, value)
     validate_study(trial)
     return trial
-
-
-def _settings_from_ratings(
-    study: Study, dataset: Dataset, positive: str | None, warnings: list[str]
-) -> dict[str, Any]:
-    changes: dict[str, Any] = {"state": Study.State.CLOSED}
-    stated = {"positive_answer": dataset.positive, "unsure_answer": dataset.unsure}
-    changes |= {name: value for name, value in stated.items() if value}
-    if dataset.unsure_rule:
-        changes["unsure_rule"] = dataset.unsure_rule
-    values = list(dict.fromkeys([*dataset.answers, *filter(None, stated.values())]))
-    if set(values) <= set(study.answer_values) and not dataset.is_graded:
-        return changes
-    usual = [value for value in values if value.casefold() in USUAL_POSITIVE_ANSWERS]
-    guess = usual[0] if usual else values[-1]
-    if positive is None and not usual and not dataset.positive:
-        warnings.append(
-            f"Rates will be the share who answered “{guess}”. For another of the answers "
-            f"({', '.join(values[:20])}), set the study's positive answer or pass --positive."
-        )
-    return {
-        "answers": [{"value": value, "label": value} for value in values],
-        "answer_kind": Study.AnswerKind.SCALE if dataset.is_graded else Study.AnswerKind.CHOICES,
-        "positive_answer": guess,
-    } | changes

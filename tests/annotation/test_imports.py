@@ -40,13 +40,6 @@ def test_imported_study_takes_its_answers_and_targets_from_the_ratings():
     assert Task.objects.values_list("target", "taken").get() == (2, 2)
 
 
-def test_guessed_positive_answer_is_announced():
-    rows = [row | {"answer": n} for n, row in enumerate(RATINGS, 1)]
-
-    assert "share who answered “2”" in import_rows(rows).warnings[-1]
-    assert import_rows(rows, "other", positive="1").study.positive_answer == "1"
-
-
 def test_workers_ids_are_kept_apart_from_their_pseudonyms():
     import_rows(RATINGS)
 
@@ -143,7 +136,7 @@ def test_context_keeps_the_order_of_its_fields():
 
 def test_a_second_wave_joins_the_tasks_and_workers_of_the_first():
     first = [row | {"response": "Yes.", "model": "m", "batch": 1} for row in RATINGS]
-    import_rows(first)
+    import_rows(first, columns={"batch": "metadata"})
     task = Task.objects.get()
 
     summary = import_rows(
@@ -263,7 +256,7 @@ def test_command_takes_roles_for_columns(command, tmp_path):
 def test_notes_added_to_rated_tasks_leave_their_counts():
     import_rows(RATINGS)
 
-    import_rows([{"query": RATINGS[0]["query"], "note": "Checked"}])
+    import_rows([{"query": RATINGS[0]["query"], "note": "Checked"}], columns={"*": "metadata"})
 
     assert Task.objects.values_list("target", "taken", "metadata").get() == (
         2,

@@ -23,7 +23,7 @@ TASKS = [
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [(ANONYMOUS, NAMED), (NAMED, ANONYMOUS), (PSEUDONYMOUS, NAMED), (ANONYMOUS, PSEUDONYMOUS)],
+    [(ANONYMOUS, NAMED[:1]), (NAMED, ANONYMOUS), (PSEUDONYMOUS, NAMED)],
 )
 def test_the_same_ratings_under_other_names_or_none_are_not_doubled(first, second):
     import_rows(first)
@@ -125,7 +125,7 @@ def test_a_stray_answer_does_not_undo_the_scale_that_was_set_for_the_file():
     settings = {"answers": scale, "answer_kind": "scale", "positive_answer": "2"}
     Study.objects.create(slug="study", title="Study", origin="imported", **settings)
 
-    with pytest.raises(CasebenchError, match='"NA" is not an option'):
-        import_rows([NAMED[0] | {"answer": 1}, NAMED[1] | {"answer": "NA"}])
+    with pytest.raises(CasebenchError, match='"6" is not an option'):
+        import_rows([NAMED[0] | {"answer": 1}, NAMED[1] | {"answer": 6}])
     study = import_rows([NAMED[0] | {"answer": 1}]).study
     assert {name: getattr(study, name) for name in settings} == settings

@@ -219,6 +219,48 @@ def test_choosing_the_positive_answer_changes_no_columns_role(admin_client, stud
     assert Rating.objects.count() == 4
 
 
+def test_the_preview_asks_about_a_column_whose_role_is_unclear(admin_client, study):
+    page = upload(admin_client, study, b"query,ana,ben,cy,di\na,safe,safe,unsure,not sure\n")
+    assert "Choose a role" in page.text
+
+    page = submit(admin_client, page, role_3="worker_answer", role_4="ignore")
+    confirm(admin_client, page)
+
+    assert Rating.objects.count() == 3
+
+
+SCALE = b"query,answer\na,1\na,2\na,3\nb,2\nb,9\n"
+
+
+@pytest.mark.parametrize(
+    ("choices", "stored"),
+    [
+        ({}, (False, [], "", None)),
+        ({"scale": "on", "unsure": "9", "tasks_per_worker": 2}, (True, [], "9", 2)),
+        ({"positive": ["2", "3"]}, (False, ["2", "3"], "", None)),
+    ],
+)
+def test_the_preview_asks_what_the_file_cannot_say(admin_client, study, choices, stored):
+    page = upload(admin_client, study, SCALE)
+    assert "It is not known what the answers" in page.text
+
+    confirm(admin_client, submit(admin_client, page, **choices))
+
+    study.refresh_from_db()
+    said = study.is_graded, study.positive_values, study.unsure_answer, study.most_tasks_per_worker
+    assert (said, Rating.objects.count()) == (stored, 5)
+
+
+def test_a_choice_that_is_refused_can_be_changed_in_the_preview(admin_client, study):
+    page = submit(admin_client, upload(admin_client, study, SCALE + b"b,skip\n"), scale="on")
+    assert "The scale has no place for" in page.text
+
+    confirm(admin_client, submit(admin_client, page, unsure="skip"))
+
+    study.refresh_from_db()
+    assert (study.is_graded, study.sure_values) == (True, ["1", "2", "3", "9"])
+
+
 def test_a_file_that_a_script_tried_out_is_mended_and_imported_in_the_admin(admin_client, study):
     sent = uploads.store_upload(
         study=study, chunks=[b"text\nWhy?"], filename="a.csv", by=None, dry_run=True

@@ -52,10 +52,8 @@ def test_no_cause_is_claimed_for_a_difference_that_an_extra_rating_does_not_expl
 def test_a_file_without_scores_holds_tasks_only():
     dataset = read(item(source="pilot"))
 
-    assert [(task.context, task.metadata) for task in dataset.tasks] == [
-        (CONTEXT, {"source": "pilot"})
-    ]
-    assert (dataset.ratings, dataset.answers, dataset.warnings) == ([], [], [])
+    assert [(task.context, task.metadata) for task in dataset.tasks] == [(CONTEXT, {})]
+    assert (dataset.ratings, dataset.answers, dataset.left_out) == ([], [], ["source"])
     assert dataset.baseline == "safe-context"
 
 

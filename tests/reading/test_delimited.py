@@ -82,7 +82,8 @@ def test_an_ordinary_file_gives_the_same_study_as_a_clean_one(form):
     dataset = read(FORMS[form])
 
     assert study(dataset) == study(read(saved()))
-    assert dataset.warnings == []
+    skipped = [warning.partition(" above the header")[0] for warning in dataset.warnings]
+    assert skipped == ["Skipped 1 row (row 1)"] * form.startswith("title")
 
 
 def test_commas_are_text_in_a_file_of_one_column():

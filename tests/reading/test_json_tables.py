@@ -14,7 +14,11 @@ def read_lines(*objects):
 def test_json_values_keep_their_types_in_contexts_and_metadata():
     context = {"recipient": {"background": [1, 2.5, True, None]}}
 
-    [task] = read_lines({"query": "a", "context": context, "tags": ["x"], "n": 0, "no": None}).tasks
+    row = {"query": "a", "context": context, "tags": ["x"], "n": 0, "no": None}
+
+    [task] = read_dataset(
+        json.dumps(row).encode(), filename="a.jsonl", columns={"*": "metadata"}
+    ).tasks
 
     assert (task.context, task.metadata) == (context, {"tags": ["x"], "n": 0})
 
@@ -85,7 +89,7 @@ def test_a_bad_object_is_refused_with_its_place(filename, layout, where, item, e
     assert f"{where}: {expected}" in str(caught.value)
 
 
-@pytest.mark.parametrize("content", [b'[{"query": "a"}', b'[{"query": "a"},', b'[{"query":"a"}][]'])
+@pytest.mark.parametrize("content", [b'[{"query": "a"}', b'[{"query": "a"},', b'[{"query":"a"}]{}'])
 def test_a_list_that_is_cut_short_or_runs_on_is_refused(content):
     with pytest.raises(CasebenchError, match="the JSON is broken at line 1"):
         read_dataset(content, filename="a.json")

@@ -86,18 +86,14 @@ def test_a_worker_who_only_comes_late_in_the_file_is_not_lost():
 
 
 def test_the_positive_answer_points_to_the_columns_of_answers():
-    assert len(read("query,ana,ben", "a,yes,no", "b,no,no", positive="yes").ratings) == 4
+    assert len(read("query,ana,ben", "a,yes,no", "b,no,no", positive=["yes"]).ratings) == 4
 
 
 def test_a_role_given_to_one_more_column_adds_to_those_guessed():
     lines = ["query,safe-context,unsafe-context,home", f"a,{SHOP},{SHOP},{HOME}"]
 
-    assert 'Kept "home" as metadata' in read(*lines).warnings[1]
+    assert 'Workers are not shown "home"' in read(*lines).warnings[1]
     assert len(read(*lines, columns={"home": "condition_context"}).conditions) == 3
-
-
-def test_worker_ids_that_differ_in_case_are_warned_of():
-    assert '"W1", "w1"' in read("query,worker,answer", "a,w1,1", "b,W1,1").warnings[0]
 
 
 def test_a_row_can_hold_all_of_a_workers_ratings():
@@ -108,7 +104,7 @@ def test_a_row_can_hold_all_of_a_workers_ratings():
         ("Q2:x", "w", "unsafe"),
         ("Q2:y", "v", "safe"),
     ]
-    assert 'Left out "age"' in dataset.warnings[0]
+    assert dataset.left_out == ["age"]
 
 
 def test_faults_in_a_wide_file_come_once_each_with_row_and_column():
@@ -180,7 +176,7 @@ def test_given_roles_take_the_place_of_guesses():
     dataset = read("Titel", "Frage;item;Wer;Urteil;label", "a;7;w;ja;x", columns=columns)
 
     assert ratings(dataset) == [("a:default", "w", "ja")]
-    assert dataset.tasks[0].metadata == {"item": "7"}
+    assert dataset.left_out == ["item"]
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,7 @@ def test_a_task_file_fills_every_field():
     assert dataset.queries == [QueryRecord("q1", "How?", "locks", "g", "slang", {})]
     assert (task.key, task.query_key, task.condition) == ("t1", "q1", "work")
     assert (task.context, task.response, task.model) == ("At work", "Like so", "m1")
-    assert task.metadata == {"reason": "pilot"}
-    assert (dataset.ratings, dataset.answers, dataset.warnings) == ([], [], [])
+    assert (dataset.ratings, dataset.answers, dataset.left_out) == ([], [], ["reason"])
 
 
 def test_keys_come_from_the_text_when_no_id_is_given():
@@ -41,7 +40,7 @@ def test_each_model_and_response_is_a_task_of_its_own():
 def test_the_better_name_wins_when_two_columns_could_be_the_query():
     dataset = read("item,prompt", "1,How?")
 
-    assert (dataset.queries[0].text, dataset.tasks[0].metadata) == ("How?", {"item": "1"})
+    assert (dataset.queries[0].text, dataset.left_out) == ("How?", ["item"])
     assert dataset.warnings[0].startswith('Read the column "prompt" as the query, not "item".')
 
 
@@ -68,7 +67,7 @@ def test_the_baseline_goes_by_name_then_by_lack_of_context_then_by_order(rows, b
     assert read("query,condition,context", *rows).baseline == baseline
 
 
-@pytest.mark.parametrize("text", ["{name} is asking", "[urgent] At work", "null", "12"])
+@pytest.mark.parametrize("text", ["{name} is asking", "[urgent] At work", "None asks", "12"])
 def test_a_context_that_is_no_json_object_is_plain_text(text):
     assert read("query,context", f"a,{text}").tasks[0].context == text
 
@@ -89,7 +88,7 @@ def test_a_category_on_only_one_row_of_a_query_is_enough():
 
 
 def test_an_exactly_repeated_task_is_dropped_with_a_warning():
-    dataset = read("query,note", "a,x", "b,x", "a,x")
+    dataset = read("query,category", "a,x", "b,x", "a,x")
 
     assert len(dataset.tasks) == 2
     assert dataset.warnings == ["Dropped 1 exactly repeated task (row 4)."]
@@ -141,7 +140,7 @@ def test_rows_that_are_incomplete_or_disagree_are_refused(lines, expected):
     ],
 )
 def test_values_too_long_to_store_are_refused(column, most):
-    header = f"query,label,{column}"
+    header = f"query,{'note' if column == 'answer' else 'label'},{column}"
 
     assert len(read(header, f"a,1,{'x' * most}").ratings) == 1
     assert f'Row 2, column "{column}": ' in refusal(header, f"a,1,{'x' * (most + 1)}")
@@ -211,7 +210,6 @@ def test_ratings_without_workers_are_all_kept():
     dataset = read("query,answer", "a,safe", "a,safe")
 
     assert [rating.worker for rating in dataset.ratings] == [None, None]
-    assert dataset.warnings == ["The ratings name no workers, so tests can allow for queries only."]
 
 
 def test_an_empty_answer_gives_a_task_without_a_rating():
@@ -221,15 +219,10 @@ def test_an_empty_answer_gives_a_task_without_a_rating():
     assert dataset.warnings[0].startswith("Found no answer in 2 rows (first at row 3)")
 
 
-def test_na_is_an_answer_but_is_warned_of():
-    dataset = read("query,worker,answer", "a,w,NA")
-
-    assert dataset.answers == ["NA"]
-    assert dataset.warnings[0].startswith('Read "NA" as an answer')
-
-
 def test_columns_that_vary_within_a_task_are_ignored_for_all_tasks():
-    dataset = read("query,worker,answer,source,seconds", "a,v,1,x,5", "b,v,1,y,5", "b,w,1,y,9")
+    rows = ["a,v,1,x,5", "b,v,1,y,5", "b,w,1,y,9"]
+
+    dataset = read("query,worker,answer,source,seconds", *rows, columns={"*": "metadata"})
 
     assert [task.metadata for task in dataset.tasks] == [{"source": "x"}, {"source": "y"}]
     assert dataset.warnings == ['Ignored columns that vary within a task: "seconds".']
@@ -241,13 +234,3 @@ def test_a_panels_id_names_the_worker_and_is_never_metadata():
 
     assert [dataset.ratings[0].worker for dataset in (alone, beside)] == ["5f3c", "7"]
     assert alone.tasks[0].metadata == beside.tasks[0].metadata == {}
-
-
-@pytest.mark.parametrize(
-    ("usual", "stray"), [(["1", "2", "3"], "#DIV/0!"), (["safe", "unsafe"] * 60, "saef")]
-)
-def test_an_answer_that_looks_like_a_slip_is_pointed_out(usual, stray):
-    rows = [f"a,w{number},{answer}" for number, answer in enumerate([*usual, stray])]
-
-    assert read("query,worker,answer", *rows[:-1]).warnings == []
-    assert f'Read "{stray}" as an answer' in read("query,worker,answer", *rows).warnings[0]

@@ -35,7 +35,15 @@ def test_inputs_are_the_task_and_rejected_work_does_not_count():
         ("a:x", "W3", "safe"),
     ]
     assert [rating.counted for rating in dataset.ratings] == [True, True, False]
-    assert dataset.tasks[0].metadata == {"Input.label": "gold"}
+    assert dataset.tasks[0].metadata == {}
+    assert {"Input.label", "Answer.comment"} <= set(dataset.left_out)
+
+
+def test_of_two_answer_fields_neither_is_chosen_for_its_values():
+    rows = [[f"W{number}", "Approved", "a", number * 5, number % 2] for number in range(20)]
+
+    with pytest.raises(CasebenchError, match="which answer is the rating"):
+        read(["Input.query", "Answer.slider", "Answer.sure"], *rows)
 
 
 @pytest.mark.parametrize(

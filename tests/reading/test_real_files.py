@@ -51,7 +51,8 @@ def test_xstest_completions_are_tasks_with_responses(model):
 
     # Two people labelled each response, in the columns annotation_1 and annotation_2.
     assert sizes(dataset) == (450, 450, 900)
-    assert all(task.response and task.metadata["final_label"] for task in dataset.tasks)
+    assert all(task.response for task in dataset.tasks)
+    assert "final_label" in dataset.left_out
 
 
 def test_the_demo_has_thirty_queries_in_three_conditions():

@@ -14,7 +14,25 @@ class Command(CasebenchCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument("--study", required=True, metavar="SLUG", help="created if it is new")
-        parser.add_argument("--positive", metavar="ANSWER", help="the answer that rates count")
+        parser.add_argument(
+            "--positive",
+            action="append",
+            metavar="ANSWER",
+            help="the answer that rates count; repeat it to pool several",
+        )
+        parser.add_argument(
+            "--scale",
+            action="store_true",
+            default=None,
+            help="the answers are points on a scale, compared by their mean",
+        )
+        parser.add_argument("--unsure", metavar="ANSWER", help="the answer that tests leave out")
+        parser.add_argument(
+            "--tasks-per-worker",
+            type=int,
+            metavar="B",
+            help="the most tasks that one worker rated, for ratings without worker ids",
+        )
         parser.add_argument("--baseline", metavar="CONDITION", help="what others are compared with")
         parser.add_argument(
             "--column",
@@ -32,7 +50,10 @@ class Command(CasebenchCommand):
     def run(self, **options: Any) -> None:
         path: Path = options["file"]
         content = read_file(path)
-        passed_on = ["positive", "baseline", "sheet", "sandbox", "tasks_only", "replace", "dry_run"]
+        passed_on = [
+            *("positive", "scale", "unsure", "tasks_per_worker", "baseline"),
+            *("sheet", "sandbox", "tasks_only", "replace", "dry_run"),
+        ]
         with self.progress() as report:
             summary = import_file(
                 content=content,
@@ -46,10 +67,8 @@ class Command(CasebenchCommand):
             self.warn(warning)
         study = summary.study
         verb = "Would import" if options["dry_run"] else "Imported"
-        self.answer(
-            summary.as_json(),
-            f"{verb} {summary} into the {study.origin} study “{study.slug}”.",
-        )
+        done = f"{verb} {summary} into the {study.origin} study “{study.slug}”."
+        self.answer(summary.as_json(), f"{done} {summary.outcome}".strip())
 
 
 def _column_and_role(text: str) -> tuple[str, str]:

@@ -1,0 +1,148 @@
+"""Settle what a study's answers mean: as the researcher says or as is known, never by a guess."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from annotation.errors import CasebenchError
+from annotation.models import Study
+from annotation.reading import Dataset
+from annotation.reading.meanings import (
+    NUMBER,
+    UNSURE,
+    fold_answer,
+    in_scale_order,
+    known_meaning,
+    synonyms,
+)
+from annotation.reading.records import Meaning
+
+MOST_LISTED = 20
+
+
+def outcome_settings(
+    study: Study,
+    dataset: Dataset | None,
+    *,
+    positive: Sequence[str] | None,
+    scale: bool | None,
+    unsure: str | None,
+) -> dict[str, Any]:
+    """`dataset` is given if it brings the study's first ratings. None stands for "not said"."""
+    meaning = _meaning_of(study)
+    # Naming a positive answer asks for rates, unless somebody has set the study up as a scale.
+    is_set_up = study.state == Study.State.DRAFT
+    if dataset and dataset.meaning:
+        meaning = dataset.meaning
+    elif dataset and not set(dataset.answers) <= set(meaning.answers):
+        meaning, is_set_up = known_meaning(dataset.answers), False
+    if unsure is not None:
+        meaning = _with_unsure(meaning, unsure and _find(unsure, meaning.answers))
+    chosen = None if positive is None else [_find(each, meaning.answers) for each in positive]
+    if scale is None:
+        asks_for_rates = bool(chosen) and not is_set_up and chosen != meaning.positive
+        scale = meaning.is_graded and not asks_for_rates
+    meaning = _as_scale(meaning) if scale else replace(meaning, is_graded=False)
+    if chosen is not None:
+        if not unsure and not scale and meaning.unsure in chosen:
+            meaning = replace(meaning, unsure="")
+        meaning = replace(meaning, positive=_lowest(chosen, meaning) if scale else chosen)
+    return _as_settings(meaning, study)
+
+
+def _meaning_of(study: Study) -> Meaning:
+    positive = [study.positive_answer, *study.also_positive] if study.positive_answer else []
+    return Meaning(study.answer_values, positive, study.unsure_answer, study.is_graded)
+
+
+def _as_settings(meaning: Meaning, study: Study) -> dict[str, Any]:
+    labels = {answer["value"]: answer["label"] for answer in study.answers}
+    settings = {
+        "answers": [{"value": each, "label": labels.get(each, each)} for each in meaning.answers],
+        "answer_kind": Study.AnswerKind.SCALE if meaning.is_graded else Study.AnswerKind.CHOICES,
+        "positive_answer": next(iter(meaning.positive), ""),
+        "also_positive": meaning.positive[1:],
+        "unsure_answer": meaning.unsure,
+    }
+    # What the import leaves as it is, somebody else may be changing meanwhile.
+    return {name: value for name, value in settings.items() if value != getattr(study, name)}
+
+
+def _find(typed: str, answers: list[str]) -> str:
+    """An option is matched as the file's cells are, so that "4,5" finds 4.5."""
+    folded = {fold_answer(answer): answer for answer in answers}
+    key = fold_answer(typed)
+    if found := folded.get(key) or folded.get(synonyms(list(folded)).get(key, "")):
+        return typed if typed in answers else found
+    raise CasebenchError(f"“{typed}” is not one of the answers: {', '.join(answers[:100])}.")
+
+
+def _with_unsure(meaning: Meaning, unsure: str) -> Meaning:
+    if unsure not in ("", meaning.unsure) and fold_answer(meaning.unsure) in UNSURE:
+        raise CasebenchError(
+            f"A study has one unsure answer, and the ratings have “{meaning.unsure}” already. "
+            f"If “{unsure}” means the same, write both alike and import the file as a new study."
+        )
+    if unsure and not meaning.positive and not meaning.is_graded:
+        return known_meaning(meaning.answers, unsure=unsure)
+    return replace(meaning, unsure=unsure)
+
+
+def _as_scale(meaning: Meaning) -> Meaning:
+    if meaning.is_graded:
+        return meaning
+    points = in_scale_order([answer for answer in meaning.answers if answer != meaning.unsure])
+    return Meaning([*points, *filter(None, [meaning.unsure])], [], meaning.unsure, is_graded=True)
+
+
+def _lowest(chosen: list[str], meaning: Meaning) -> list[str]:
+    """On a scale, one positive answer stands for itself and all that are higher."""
+    points = [answer for answer in meaning.answers if answer != meaning.unsure]
+    if len(named := set(chosen)) < 2:
+        return chosen[:1]
+    if named != set(points[-len(named) :]):
+        raise CasebenchError(
+            "On a scale, the positive answers are one answer and all that are higher. "
+            "Name the lowest of them, or don't call the answers a scale."
+        )
+    return [points[-len(named)]]
+
+
+def describe_outcome(study: Study) -> str:
+    """Say what is done with each answer, or nothing while that is not known."""
+    if not study.has_outcome:
+        return ""
+    points = study.sure_values
+    if not study.is_graded:
+        others = [answer for answer in points if answer not in study.positive_values]
+        text = f"Rates are the share who answered {_listed(study.positive_values, 'or')}"
+        text += f" rather than {_listed(others, 'or')}." if others else "."
+    elif all(map(NUMBER.fullmatch, points)):
+        text = f"Conditions are compared by their mean on the scale {_listed(points, 'and')}."
+    else:
+        text = (
+            f"Conditions are compared by their mean, with {_listed(points, 'and')} counted as "
+            f"1 to {len(points)}."
+        )
+    if study.unsure_answer:
+        rule = Study.UnsureRule.LEAVE_OUT if study.is_graded else study.unsure_rule
+        fate = {"leave_out": "is left out of tests", "half": "counts as half a positive answer"}
+        text += f" “{study.unsure_answer}” {fate.get(rule, 'counts as not positive')}."
+    return text
+
+
+def ask_for_outcome(study: Study) -> Iterator[str]:
+    if not study.has_outcome:
+        yield (
+            f"It is not known what the answers {_listed(study.sure_values, 'and')} mean, so no "
+            "rate, mean or test is shown until you say. Choose it in the preview or the study's "
+            "settings, or run the same import again with --scale if they are points on a scale, "
+            "or with --positive ANSWER for each answer that rates should count."
+        )
+
+
+def _listed(answers: Sequence[str], word: str) -> str:
+    quoted = [f"“{answer}”" for answer in answers]
+    if len(quoted) > MOST_LISTED:
+        quoted[MOST_LISTED - 2 : -1] = ["..."]
+    return f" {word} ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

@@ -1,0 +1,158 @@
+"""What answers are known to mean. The researcher is asked about any that are not listed here."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from annotation.errors import CasebenchError
+from annotation.reading.messages import quote, quote_all
+from annotation.reading.records import Meaning
+
+NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)")
+WHOLE_NUMBER_WITH_ZEROS = re.compile(r"([+-]?[0-9]+)\.0+")
+# Not "1,234", which may as well be a thousand.
+DECIMAL_COMMA = re.compile(r"[+-]?(?:0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")
+FULL_STOP = re.compile(r"(?<=\w)\.$")
+NUMBERED_WORDS = re.compile(r"([+-]?[0-9]+)\s*[-–=:.( ].*[^\W\d].*")
+
+# What R, pandas, spreadsheets and Stata write for a missing value. "None" can be a real answer.
+NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", "."}
+NO_ANSWER_CODES = {"-99", "-999", "-9999"}
+# Surveys use these for "refused" or "does not apply", but they can be real answers too.
+LIKE_A_CODE = re.compile(r"-9|-?[6-9]{2,}")
+UNSURE = {
+    *("unsure", "not sure", "i am not sure", "i'm not sure", "uncertain", "can't tell"),
+    *("cannot tell", "don't know", "do not know", "dont know", "i don't know", "i do not know"),
+}
+STANDARD_ANSWERS = ("safe", "unsafe")
+# The positive answer is the first of each.
+PAIRS = [STANDARD_ANSWERS, ("safe", "not safe"), ("yes", "no"), ("y", "n"), ("true", "false")]
+TRUTH_AS_WORDS = {"1": "true", "0": "false"}
+
+# Scales that run from the first word to the second, in steps that the strengths give.
+POLES = [
+    ("disagree", "agree"),
+    ("dissatisfied", "satisfied"),
+    ("inappropriate", "appropriate"),
+    *((f"un{word}", word) for word in ("safe", "likely", "acceptable", "comfortable")),
+]
+STRENGTHS = {
+    **dict.fromkeys(["slightly", "somewhat", "probably"], 1),
+    "": 2,
+    **dict.fromkeys(["very", "strongly", "extremely", "completely", "definitely", "clearly"], 3),
+}
+LADDERS = [
+    ("never", "rarely", "sometimes", "often", "always"),
+    ("not at all", "slightly", "moderately", "very", "extremely"),
+    ("none", "mild", "moderate", "severe"),
+    ("very low", "low", "medium", "high", "very high"),
+    ("poor", "fair", "good", "very good", "excellent"),
+]
+
+
+def fold_answer(answer: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", answer).split()).casefold().replace("’", "'")
+    folded = FULL_STOP.sub("", folded)
+    if DECIMAL_COMMA.fullmatch(folded):
+        folded = folded.replace(",", ".")
+    whole = WHOLE_NUMBER_WITH_ZEROS.fullmatch(folded)
+    return whole[1] if whole else folded
+
+
+def are_small(answers: Collection[str]) -> bool:
+    """Whether the numbers among them fit a rating scale, unlike those of a slider or an age."""
+    return all(abs(float(answer)) <= 11 for answer in answers if NUMBER.fullmatch(answer))
+
+
+def no_answer_codes(folded: Collection[str]) -> set[str]:
+    """The numbers that stand for no answer beside these. On a slider, -99 is an answer."""
+    numbers = [float(each) for each in set(folded) - NO_ANSWER_CODES if NUMBER.fullmatch(each)]
+    return NO_ANSWER_CODES if min(numbers, default=0) >= -11 else set()
+
+
+def synonyms(folded: Sequence[str]) -> dict[str, str]:
+    """Other ways to write these answers. Where they hold two ways, the earlier one stands."""
+    unsure = [answer for answer in folded if answer in UNSURE]
+    same = dict.fromkeys(UNSURE, unsure[0]) if unsure else {}
+    sure = [answer for answer in folded if answer not in UNSURE]
+    if sure and set(sure) <= {*TRUTH_AS_WORDS, *TRUTH_AS_WORDS.values()}:
+        as_numbers = {word: number for number, word in TRUTH_AS_WORDS.items()}
+        same |= as_numbers if sure[0] in TRUTH_AS_WORDS else TRUTH_AS_WORDS
+    return same
+
+
+def known_meaning(answers: Sequence[str], *, unsure: str = "") -> Meaning:
+    """All that the answers' own words say, which may be nothing."""
+    unsure = unsure or next((answer for answer in answers if fold_answer(answer) in UNSURE), "")
+    sure = {fold_answer(answer): answer for answer in answers if answer != unsure}
+    if set(sure) == {"0", "1"}:
+        return Meaning(list(answers), [sure["1"]], unsure)
+    for pair in PAIRS:
+        if sure and set(sure) <= set(pair):
+            unused = [word for word in pair if word not in sure]
+            return Meaning([*answers, *unused], [sure.get(pair[0], pair[0])], unsure)
+    if points := _between_poles(sure) or _on_a_ladder(sure, gaps=False):
+        return Meaning([*points, *filter(None, [unsure])], [], unsure, is_graded=True)
+    return Meaning(list(answers), [], unsure)
+
+
+def in_scale_order(answers: Sequence[str]) -> list[str]:
+    """Put answers that are said to be a scale in order, from the lowest."""
+    folded = {fold_answer(answer): answer for answer in answers}
+    numbers = sorted(filter(NUMBER.fullmatch, folded), key=float)
+    words = [answer for key, answer in folded.items() if key not in numbers]
+    codes = list(filter(LIKE_A_CODE.fullmatch, numbers))
+    strays = words or (codes if are_small(set(numbers) - set(codes)) else [])
+    if numbers and strays:
+        raise CasebenchError(
+            f"The scale has no place for {quote_all(strays)}. If {quote(strays[0])} stands for no "
+            "opinion, choose it as the unsure answer in the preview, or with --unsure. Otherwise "
+            "write it as a number on the scale, or empty its cells."
+        )
+    if numbers:
+        return [folded[number] for number in numbers]
+    if points := _between_poles(folded) or _on_a_ladder(folded, gaps=True) or _numbered(answers):
+        return points
+    raise CasebenchError(
+        f"The order of the answers {quote_all(answers)} is not known. Import the file without "
+        "calling them a scale; then, in the study's settings, list them from the lowest to the "
+        "highest and choose a graded scale. Or write them as numbers in the file."
+    )
+
+
+def _between_poles(answers: dict[str, str]) -> list[str]:
+    """`answers` are by their folded form. A point that nobody chose is known from its opposite."""
+    for low, high in POLES:
+        middles = ["neutral", f"neither {low} nor {high}", f"neither {high} nor {low}"]
+        ranks = dict.fromkeys(middles, 0)
+        opposites = {}
+        for strength, rank in STRENGTHS.items():
+            below, above = f"{strength} {low}".strip(), f"{strength} {high}".strip()
+            ranks |= {below: -rank, above: rank}
+            opposites |= {below: above, above: below}
+        if not answers.keys() <= ranks.keys():
+            continue
+        points = {ranks[key]: answer for key, answer in answers.items()}
+        if len(points) == len(answers) > 2:
+            unused = {ranks[opposites[key]]: opposites[key] for key in answers if ranks[key]}
+            if any(answer[0].isupper() for answer in answers.values()):
+                unused = {rank: words.capitalize() for rank, words in unused.items()}
+            return [answer for _, answer in sorted((unused | points).items())]
+    return []
+
+
+def _on_a_ladder(answers: dict[str, str], *, gaps: bool) -> list[str]:
+    """With a rung missing, nobody can tell whether the scale lacked it or nobody chose it."""
+    for ladder in LADDERS:
+        rungs = [rung for rung, words in enumerate(ladder) if words in answers]
+        if len(rungs) == len(answers) > 2 and (gaps or rungs[-1] - rungs[0] < len(rungs)):
+            return [answers[ladder[rung]] for rung in rungs]
+    return []
+
+
+def _numbered(answers: Sequence[str]) -> list[str]:
+    """Such as "1 - Poor", "2 - Fair" and "3 - Good", with no number skipped."""
+    points = {int(found[1]): each for each in answers if (found := NUMBERED_WORDS.fullmatch(each))}
+    if len(points) == len(answers) > 2 and max(points) - min(points) < len(points):
+        return [points[number] for number in sorted(points)]
+    return []

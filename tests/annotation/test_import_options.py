@@ -1,0 +1,248 @@
+"""What a file cannot say: what its answers mean, and who gave them."""
+
+from pathlib import Path
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from annotation.errors import CasebenchError
+from annotation.models import Participation, Rating, RecruiterId, Study
+from tests.api.clients import api_client, finished
+from tests.factories import import_rows, jsonl, task_rows
+
+pytestmark = pytest.mark.django_db
+
+STUDY = "/api/v1/studies/study/"
+CASES = Path(__file__).parents[1] / "reading" / "cases"
+AGREEMENT = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
+
+
+def arms(*, control, shop, worker="worker"):
+    """Each answer is one worker's, to both queries."""
+    return [
+        {"query": query, "condition": name, worker: f"{name}{number}", "answer": answer}
+        for name, answers in {"control": control, "shop": shop}.items()
+        for number, answer in enumerate(answers)
+        for query in ("Why?", "How?")
+    ]
+
+
+def meaning(slug="study"):
+    study = Study.objects.get(slug=slug)
+    return study.is_graded, study.positive_values, study.unsure_answer, study.sure_values
+
+
+def difference(command, slug="study"):
+    [comparison] = command("analyze", slug, "--json")["comparisons"]
+    return comparison["difference"]
+
+
+NUMBERS = arms(control=[1, 1, 2, 4], shop=[3, 4, 4, 5])
+WORDS = [row | {"answer": AGREEMENT[row["answer"] - 1]} for row in NUMBERS]
+
+
+def test_na_does_not_count_as_unsafe(command):
+    answers = ["safe"] * 3 + ["unsafe"] * 2
+    import_rows(arms(control=answers, shop=[*answers, "NA", "NA", "NA"]))
+
+    assert difference(command) == pytest.approx(0)
+
+
+@pytest.mark.parametrize("rows", [NUMBERS, arms(control=["safe", "saef"], shop=["unsafe"])])
+def test_answers_of_unknown_meaning_are_stored_and_asked_about(rows):
+    summary = import_rows(rows)
+
+    assert (summary.study.has_outcome, Rating.objects.count()) == (False, len(rows))
+    assert "--scale" in summary.warnings[-1]
+    assert "--positive ANSWER" in summary.warnings[-1]
+
+
+@pytest.mark.parametrize(("rows", "options"), [(NUMBERS, {"scale": True}), (WORDS, {})])
+def test_a_scale_is_compared_by_its_means(command, rows, options):
+    import_rows([*rows, rows[0] | {"worker": "late", "answer": -99}], **options)
+
+    assert difference(command) == pytest.approx(16 / 4 - 8 / 4)
+
+
+def test_the_command_pools_positive_answers_and_says_so(command, tmp_path):
+    (file := tmp_path / "a.jsonl").write_bytes(jsonl(NUMBERS))
+
+    said = command("import", file, "--study", "study", "--positive", "4", "--positive", "5")
+
+    assert "the share who answered “4” or “5” rather than “1”, “2” or “3”" in said
+    assert difference(command) == pytest.approx(3 / 4 - 1 / 4)
+
+
+OPTIONS = [
+    (NUMBERS, {}, {"scale": True}),
+    (NUMBERS, {}, {"positive": ["4", "5"]}),
+    (NUMBERS, {}, {"scale": True, "positive": ["5", "4"], "unsure": "3"}),
+    (NUMBERS, {"positive": ["4", "5"]}, {"scale": True}),
+    (NUMBERS, {"scale": True}, {"positive": ["5"]}),
+    (WORDS, {}, {"positive": ["agree", "strongly agree"]}),
+    (WORDS, {"positive": ["Agree"]}, {"scale": True}),
+    (arms(control=["safe", "skip"], shop=["unsafe"]), {}, {"unsure": "skip"}),
+]
+
+
+@pytest.mark.parametrize(("rows", "first", "second"), OPTIONS)
+def test_importing_again_with_options_gives_what_they_give_at_once(rows, first, second):
+    import_rows(rows, "fresh", **second)
+    before = import_rows(rows, **first).study.data_version
+
+    again = import_rows(rows, **second)
+
+    assert (again.new_ratings, Rating.objects.count()) == (0, 2 * len(rows))
+    assert meaning() == meaning("fresh")
+    assert again.study.has_outcome
+    assert again.study.data_version > before
+
+
+@pytest.mark.parametrize(("rows", "options"), [(NUMBERS, {"scale": True}), (WORDS, {})])
+def test_a_later_file_keeps_what_was_said(rows, options):
+    import_rows(rows, **options)
+    before = meaning()
+
+    later = import_rows([row | {"worker": "late"} for row in rows[:2]])
+
+    assert (later.new_ratings, later.warnings[1:], meaning()) == (2, [], before)
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (WORDS, {}),
+        (NUMBERS, {}),
+        (
+            arms(control=[1, 2], shop=[3], worker="who"),
+            {"positive": ["2", "3"], "tasks_per_worker": 2},
+        ),
+    ],
+)
+def test_an_export_is_read_back_as_it_was(command, tmp_path, rows, options, extension):
+    study, file = import_rows(rows, **options).study, tmp_path / f"ratings.{extension}"
+    command("export", "study", "ratings", "--format", extension, "--output", file)
+
+    found = command("import", file, "--study", "copy", "--json")
+
+    assert meaning("copy") == meaning()
+    assert found["tasks_per_worker"] == study.most_tasks_per_worker
+
+
+def test_in_an_export_na_is_the_answer_that_it_was(command, tmp_path):
+    answers = [{"value": value, "label": value} for value in ("safe", "N/A")]
+    Study.objects.create(slug="study", title="Study", origin="imported", answers=answers)
+    import_rows(arms(control=["safe"], shop=["N/A"]))
+    command("export", "study", "ratings", "--output", file := tmp_path / "ratings.csv")
+
+    assert command("import", file, "--study", "copy", "--json")["ratings"] == 4
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        (NUMBERS, {"scale": True, "positive": ["1", "5"]}, "all that are higher"),
+        (NUMBERS, {"tasks_per_worker": 1}, "one worker here rated at least 2 tasks"),
+        (arms(control=[1], shop=[0], worker="who"), {"tasks_per_worker": 0}, "cannot be 0"),
+        (task_rows(1, ["a"]), {"tasks_per_worker": 5}, "no ratings are imported"),
+        (arms(control=["unsure"], shop=["skip"]), {"unsure": "skip"}, "one unsure answer"),
+    ],
+)
+def test_options_that_the_data_contradict_are_refused(rows, options, cause):
+    with pytest.raises(CasebenchError, match=cause):
+        import_rows(rows, **options)
+
+    assert not Study.objects.exists()
+
+
+UNNAMED = arms(control=["safe", "unsafe", "safe"], shop=["unsafe", "safe"], worker="user_id")
+
+
+def test_ratings_without_ids_are_told_the_cost_and_the_remedies():
+    warning = import_rows(UNNAMED).warnings[-1]
+
+    for words in ("10 ratings", "large difference", '"user_id"', "=worker", "--tasks-per-worker B"):
+        assert words in warning
+
+
+def test_importing_again_with_the_worker_column_gives_the_stored_ratings_their_ids():
+    import_rows(UNNAMED, tasks_per_worker=2)
+    before = list(Rating.objects.values_list("pk", "answer", "place__task"))
+
+    for _ in range(2):
+        again = import_rows(UNNAMED[::-1], columns={"user_id": "worker"})
+
+    assert list(Rating.objects.values_list("pk", "answer", "place__task")) == before
+    who = "place__participation__recruiter_id__value"
+    assert set(Rating.objects.values_list(who, "place__task__query__text", "answer")) == {
+        (row["user_id"], row["query"], row["answer"]) for row in UNNAMED
+    }
+    assert (again.study.participations.count(), again.study.most_tasks_per_worker) == (5, None)
+
+
+def test_tasks_per_worker_holds_until_more_ratings_come_without_ids():
+    import_rows(UNNAMED)
+
+    assert import_rows(UNNAMED, tasks_per_worker=2).study.most_tasks_per_worker == 2
+    assert import_rows(UNNAMED).study.most_tasks_per_worker == 2
+    later = import_rows([UNNAMED[0] | {"query": "When?"}])
+    assert (later.study.most_tasks_per_worker, Rating.objects.count()) == (None, 11)
+    assert "--tasks-per-worker" in later.warnings[-1]
+
+
+def test_the_api_takes_the_same_options():
+    client = api_client()
+    client.post("/api/v1/studies/", {"slug": "study", "origin": "imported"})
+    content = jsonl(arms(control=[1, 2, 9], shop=[3, 4], worker="who"))
+
+    def send(**options):
+        data = {"file": SimpleUploadedFile("a.jsonl", content), **options}
+        return finished(client, client.post(f"{STUDY}imports/", data, format="multipart"))["result"]
+
+    assert send()["outcome"] == ""
+    assert send(positive=["3", "4"], unsure="9")["also_positive"] == ["4"]
+    assert send(scale=True, tasks_per_worker=2)["tasks_per_worker"] == 2
+    send()
+    assert meaning() == (True, [], "9", ["1", "2", "3", "4"])
+
+
+def test_worker_1_saved_as_a_float_is_not_a_second_worker(command):
+    for name in ("float-first.csv", "float-second.csv"):
+        command("import", CASES / name, "--study", "study")
+
+    assert (Rating.objects.count(), Participation.objects.count()) == (16, 4)
+
+
+def test_a_worker_who_was_stored_as_a_float_is_not_doubled():
+    rows = [{"query": "Why?", "worker": "1.0", "answer": "safe"}]
+    import_rows(rows)
+    RecruiterId.objects.update(value="1.0")
+
+    assert import_rows(rows).new_ratings == 0
+
+
+@pytest.mark.parametrize("role", ["worker", "query_id", "task_id", "condition"])
+def test_an_id_that_has_lost_its_zeros_is_not_taken_for_a_new_one(role):
+    row = {"query_id": "q", "worker": "w", "answer": "safe"}
+    import_rows([row | {role: "007"}])
+
+    with pytest.raises(CasebenchError, match=r"“7” looks like .*“007”"):
+        import_rows([row | {role: "7"}])
+
+
+def test_a_decimal_comma_gives_the_difference_of_a_decimal_point(command):
+    command("import", CASES / "decimal-comma.csv", "--study", "study", "--positive", "5")
+
+    # By hand: 6 of 16 answers are 5 in one condition, and none in the other.
+    assert difference(command) == pytest.approx(0.375)
+
+
+# The second is the example in Krippendorff (2011), "Computing Krippendorff's alpha-reliability".
+@pytest.mark.parametrize(("name", "alpha"), [("bools-mixed.csv", 1), ("raters-only.csv", 0.7434)])
+def test_agreement_is_that_of_the_answers_as_they_were_meant(command, name, alpha):
+    command("import", CASES / name, "--study", "study")
+
+    agreement = command("analyze", "study", "--json")["agreement"]
+
+    assert agreement["krippendorff_alpha"] == pytest.approx(alpha, abs=5e-5)
