@@ -4,11 +4,13 @@ from .agreement import Agreement, Kappa, Level, fleiss_kappa, krippendorff_alpha
 from .answers import UnsureRule, answer_values
 from .breakdowns import Breakdown, break_down
 from .categories import category_means, compare_categories
+from .coded import Circumstances
 from .comparison import Comparison, compare_conditions, compare_pairs
 from .errors import StatsError
 from .intervals import wilson_interval
 from .label_models import LabelModel, dawid_skene, mace
 from .labels import aggregate_labels
+from .looks import look_threshold
 from .means import ConditionMean, condition_means
 from .multiple_testing import Adjustment, adjust_p_values
 from .queries import (
@@ -25,6 +27,7 @@ __all__ = [
     "Agreement",
     "Attrition",
     "Breakdown",
+    "Circumstances",
     "Comparison",
     "ConditionMean",
     "Direction",
@@ -51,6 +54,7 @@ __all__ = [
     "fleiss_kappa",
     "krippendorff_alpha",
     "kruskal_by_query",
+    "look_threshold",
     "mace",
     "significant_by_category",
     "wilson_interval",

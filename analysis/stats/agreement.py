@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from .agreement_interval import Pairable, alpha_interval
 from .answers import as_numbers
 from .columns import (
+    MISSING,
     Floats,
     Ints,
     answer_codes,
     count_table,
     optional_ids,
     renumber,
+    require_batch,
     require_columns,
     required_ids,
 )
@@ -61,7 +63,12 @@ class Kappa:
 
 
 def krippendorff_alpha(
-    ratings: pd.DataFrame, *, answers: Sequence[str], level: Level = "nominal", seed: int = 0
+    ratings: pd.DataFrame,
+    *,
+    answers: Sequence[str],
+    level: Level = "nominal",
+    seed: int = 0,
+    tasks_per_worker: int | None = None,
 ) -> Agreement:
     """Return Krippendorff's alpha for ratings with the columns `task` and `answer`.
 
@@ -72,8 +79,10 @@ def krippendorff_alpha(
     come from different workers.
 
     The interval resamples tasks, or whole queries if there is a column `query`, and allows for
-    workers if there is a column `worker`.
+    workers. Where `worker` is missing it assumes the worst, as `compare_conditions` does, of
+    workers who each rated `tasks_per_worker` tasks: by default all of them.
     """
+    require_batch(tasks_per_worker)
     ratings = require_columns(ratings, "task", "answer")
     task, tasks = required_ids(ratings, "task")
     answer = answer_codes(ratings, answers)
@@ -93,13 +102,16 @@ def krippendorff_alpha(
         return replace(result, reason=ALL_ALIKE)
     used = sizes[task] > 1
     task, answer = task[used], answer[used]
+    worker = optional_ids(ratings, "worker")[0][used]
+    unnamed_tasks = len(np.unique(task[worker == MISSING]))
     pairable = Pairable(
         cluster=renumber(_clusters(ratings, used, task))[0],
-        worker=optional_ids(ratings, "worker")[0][used],
+        worker=worker,
         answer=answer,
         disagreement=(counts @ distances)[task, answer] / (sizes[task] - 1),
         distances=distances,
         per_task=len(task) / result.tasks,
+        unnamed_batch=min(unnamed_tasks, tasks_per_worker or unnamed_tasks),
     )
     return _with_interval(result, pairable, float(1 - pairable.disagreement.sum() / expected), seed)
 

@@ -18,6 +18,7 @@ class Pairable:
     """The ratings of tasks that have two or more, with one entry per rating.
 
     `disagreement` is a rating's mean squared distance from the others of its task.
+    `unnamed_batch` is the most ratings without an id that one worker can have given.
     """
 
     cluster: Ints
@@ -26,6 +27,7 @@ class Pairable:
     disagreement: Floats
     distances: Floats
     per_task: float
+    unnamed_batch: int
 
 
 def alpha_interval(ratings: Pairable, alpha: float, *, seed: int) -> tuple[float, float] | None:
@@ -41,9 +43,11 @@ def alpha_interval(ratings: Pairable, alpha: float, *, seed: int) -> tuple[float
     if len(replicates) < 2 or replicates.std() < 1e-9:
         return None
     between = replicates.var() * clusters / (clusters - 1)
-    workers, df = _worker_variance(ratings, alpha)
-    total = between + workers
-    df = total**2 / (between**2 / (clusters - 1) + workers**2 / df)
+    influence = _influence(ratings, alpha)
+    workers, df = _worker_variance(ratings, influence)
+    unnamed = _unnamed_variance(ratings, influence)
+    total = between + workers + unnamed
+    df = total**2 / ((between + unnamed) ** 2 / (clusters - 1) + workers**2 / df)
     margin = special.stdtrit(df, 0.975) * math.sqrt(total)
     # With m ratings a task the floor is -1 / (m - 1), but unequal counts can take alpha past it.
     floor = min(-1 / (ratings.per_task - 1), alpha - margin)
@@ -51,7 +55,22 @@ def alpha_interval(ratings: Pairable, alpha: float, *, seed: int) -> tuple[float
     reach = margin / ((1 - floor) * share * (1 - share))
     ends = special.expit(special.logit(share) + np.array([-reach, reach]))
     low, high = floor + (1 - floor) * ends
+    high += (1 - high) * _gain_from_unanimous_task(ratings, alpha) / 2
     return max(-1.0, float(low)), float(high)
+
+
+def _gain_from_unanimous_task(ratings: Pairable, alpha: float) -> float:
+    """Return how much of the way to 1 alpha would go with one more task, agreed on by all.
+
+    That task has whichever given answer would raise alpha most. Agreement on a rare answer comes
+    from a few such tasks, and a sample that happens to lack them shows no sign of it, so the
+    interval's upper end is raised by half of this. The half was chosen by simulation.
+    """
+    totals = np.bincount(ratings.answer, minlength=len(ratings.distances))
+    from_each = ratings.distances @ totals
+    with_task = totals @ from_each + 2 * ratings.per_task * from_each[totals > 0].max()
+    expected = with_task / (totals.sum() + ratings.per_task - 1)
+    return max(0.0, 1 - float(ratings.disagreement.sum() / expected) / (1 - alpha))
 
 
 def _bootstrap(ratings: Pairable, seed: int) -> Floats:
@@ -75,16 +94,25 @@ def _bootstrap(ratings: Pairable, seed: int) -> Floats:
     return np.asarray(1 - sums[expected > 0, 0] / expected[expected > 0])
 
 
-def _worker_variance(ratings: Pairable, alpha: float) -> tuple[float, float]:
+def _influence(ratings: Pairable, alpha: float) -> Floats:
+    """Return alpha's slope in each rating's weight."""
+    totals = np.bincount(ratings.answer, minlength=len(ratings.distances))
+    by_chance = (ratings.distances @ totals / (len(ratings.answer) - 1))[ratings.answer]
+    return np.asarray(2 * ((1 - alpha) * by_chance - ratings.disagreement) / by_chance.sum())
+
+
+def _unnamed_variance(ratings: Pairable, influence: Floats) -> float:
+    """Return the most that workers without ids can add: all of each one's ratings pull together."""
+    own = influence[ratings.worker == MISSING]
+    return max(0, ratings.unnamed_batch - 1) * float(own @ own)
+
+
+def _worker_variance(ratings: Pairable, influence: Floats) -> tuple[float, float]:
     """Return the variance that shared workers add to alpha, and its degrees of freedom.
 
-    A rating's influence is alpha's slope in its weight. The variance is the sum of products of
-    influences over one worker's ratings in different clusters.
+    It is the sum of products of influences over one worker's ratings in different clusters.
     """
     count, clusters = len(ratings.answer), int(ratings.cluster.max()) + 1
-    totals = np.bincount(ratings.answer, minlength=len(ratings.distances))
-    by_chance = (ratings.distances @ totals / (count - 1))[ratings.answer]
-    influence = 2 * ((1 - alpha) * by_chance - ratings.disagreement) / by_chance.sum()
     named = ratings.worker != MISSING
     cells, cell = np.unique(
         ratings.worker[named] * clusters + ratings.cluster[named], return_inverse=True

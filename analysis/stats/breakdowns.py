@@ -37,6 +37,7 @@ def break_down(
     pairs: Sequence[Pair] = (),
     min_workers: int = MIN_WORKERS,
     adjust: Adjustment = "holm",
+    share_at_look: float | None = None,
 ) -> Breakdown:
     """Give each condition's mean and each pair's test within the groups of the column `by`.
 
@@ -52,7 +53,7 @@ def break_down(
         raise StatsError(f"min_workers must be at least 1, not {min_workers}.")
     ratings = require_columns(ratings, "query", "condition", "value", by)
     code_pairs(ratings.iloc[:0], pairs)
-    coded = code_ratings(ratings)
+    coded = code_ratings(ratings, share_at_look=share_at_look)
     if (coded.worker == MISSING).all():
         return Breakdown(reason="A breakdown needs ratings with worker ids.")
     group, index = _groups(coded, by)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from .coded import Coded, Pair, code_pairs, code_ratings
+from .coded import Circumstances, Coded, Pair, code_pairs, code_ratings
 from .columns import MISSING, Ints
 from .comparison import Comparison, compare_rows, with_adjusted
 from .design import build_design
@@ -16,7 +17,11 @@ from .variance import Loan, covariance_within_tasks, worker_df, worker_pairs
 
 
 def compare_categories(
-    ratings: pd.DataFrame, *, pairs: Sequence[Pair], adjust: Adjustment = "holm"
+    ratings: pd.DataFrame,
+    *,
+    pairs: Sequence[Pair],
+    adjust: Adjustment = "holm",
+    **known: Unpack[Circumstances],
 ) -> dict[str, list[Comparison]]:
     """Return each category's headline tests, in the order of `pairs`.
 
@@ -27,7 +32,7 @@ def compare_categories(
     ratings are within a category, from all categories together. Pairs of ratings in different
     categories are not used, since they would miss a worker who is strict on one topic only.
     """
-    coded = code_pairs(ratings, pairs)
+    coded = code_pairs(ratings, pairs, **known)
     category, names = coded.categories
     nested = _nest_in_categories(coded)
     rows = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from .columns import (
     Ints,
     numeric_values,
     optional_ids,
+    require_batch,
     require_columns,
     required_ids,
 )
@@ -20,6 +22,15 @@ from .errors import StatsError
 
 # A condition and the baseline that it is compared with.
 Pair = tuple[str, str]
+
+
+class Circumstances(TypedDict, total=False):
+    """What a test must know about how the ratings were collected, and cannot see in them."""
+
+    tasks_per_worker: int | None
+    """The most tasks that one worker rated without an id. By default, all of them."""
+    share_at_look: float | None
+    """The share of the planned ratings that these are, if their results could end the study."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +45,14 @@ class Coded:
     worker: Ints
     value: Floats
     cluster: Ints
+    tasks_per_worker: int | None
+    share_at_look: float | None
+
+    @cached_property
+    def task(self) -> Ints:
+        """Each row's task, which is its query unless a column `task` tells responses apart."""
+        codes, _ = optional_ids(self.frame, "task")
+        return self.query if (codes == MISSING).any() else codes
 
     @cached_property
     def is_binary(self) -> bool:
@@ -57,8 +76,17 @@ class Coded:
         return np.flatnonzero(self.condition == self.conditions.get_loc(condition))
 
 
-def code_ratings(ratings: pd.DataFrame, conditions: Sequence[str] | None = None) -> Coded:
+def code_ratings(
+    ratings: pd.DataFrame,
+    conditions: Sequence[str] | None = None,
+    *,
+    tasks_per_worker: int | None = None,
+    share_at_look: float | None = None,
+) -> Coded:
     """Code the ratings of the given conditions, or of all."""
+    require_batch(tasks_per_worker)
+    if share_at_look is not None and not 0 < share_at_look <= 1:
+        raise StatsError(f"Give share_at_look above 0 and at most 1, not {share_at_look}.")
     ratings = require_columns(ratings, "query", "condition", "value")
     if conditions is not None:
         wanted = ratings["condition"].isin(conditions)
@@ -75,17 +103,21 @@ def code_ratings(ratings: pd.DataFrame, conditions: Sequence[str] | None = None)
         worker=optional_ids(ratings, "worker")[0],
         value=numeric_values(ratings),
         cluster=np.where(group == MISSING, len(groups) + np.arange(len(queries)), group),
+        tasks_per_worker=tasks_per_worker,
+        share_at_look=share_at_look,
     )
 
 
-def code_pairs(ratings: pd.DataFrame, pairs: Sequence[Pair]) -> Coded:
+def code_pairs(
+    ratings: pd.DataFrame, pairs: Sequence[Pair], **known: Unpack[Circumstances]
+) -> Coded:
     """Check the pairs, and code the ratings of the conditions that they name."""
     for pair in pairs:
         if isinstance(pair, str) or len(pair) != 2:
             raise StatsError(f"Give each pair as (condition, baseline), not {pair!r}.")
         if pair[0] == pair[1]:
             raise StatsError(f"Choose two different conditions, not {pair[0]!r} twice.")
-    return code_ratings(ratings, [name for pair in pairs for name in pair])
+    return code_ratings(ratings, [name for pair in pairs for name in pair], **known)
 
 
 def _per_query(

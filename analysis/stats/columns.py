@@ -97,3 +97,8 @@ def nullable(values: Floats) -> NDArray[np.object_]:
 def require_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
         raise StatsError(f"Give alpha between 0 and 1, such as 0.05, not {alpha}.")
+
+
+def require_batch(tasks_per_worker: int | None) -> None:
+    if tasks_per_worker is not None and not tasks_per_worker >= 1:
+        raise StatsError(f"tasks_per_worker must be at least 1, not {tasks_per_worker}.")

@@ -3,21 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from .coded import Coded, Pair, code_pairs
+from .coded import Circumstances, Coded, Pair, code_pairs
 from .columns import Ints
 from .design import Arm, Design, build_design
+from .looks import after_looks, look_threshold
 from .multiple_testing import Adjustment, adjust_p_values
+from .unnamed import can_be_bounded
 from .variance import DifferenceVariance, Loan, difference_variance
 
+# With fewer in an arm, the test finds effects that are not there too often.
 FEW_WORKERS = 5
 FEW_CLUSTERS = 10
 # A standard error below this share of the range of the answers is rounding error.
 ROUNDING = 1e-9
+NO_BOUND = (
+    "The ratings have no worker ids and each task has only one, so nothing shows how much the "
+    "workers differ."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +37,7 @@ class Comparison:
     all ratings as independent, and `design_effect` is `se` squared over that test's variance.
     `workers` counts the distinct ids, and is None when there are none. `effect_size` is Cohen's
     h for rates and Cohen's d for graded answers. `p_adjusted` is set by the functions that make
-    several comparisons.
+    several comparisons. With a `share_at_look`, `p_value` and the interval allow for stopping.
     """
 
     condition: str
@@ -57,23 +65,33 @@ class Comparison:
     reason: str | None = None
 
 
-def compare_conditions(ratings: pd.DataFrame, *, condition: str, baseline: str) -> Comparison:
+def compare_conditions(
+    ratings: pd.DataFrame, *, condition: str, baseline: str, **known: Unpack[Circumstances]
+) -> Comparison:
     """Test the mean difference over shared queries, allowing for both workers and queries.
 
     `ratings` has the columns `query`, `condition` and `value` (0 or 1, or a point on a scale),
     and may have `worker` and `group`, with gaps. Workers and queries (or groups) are taken as
     random samples, and who rated what, and how often, as unrelated to the answers. The variance
     is described in `analysis.stats.variance`.
+
+    For ratings without worker ids, `tasks_per_worker` is the most tasks that one worker rated; by
+    default all of them. If these are only part of the planned ratings, and their results could
+    end the study, give that part as `share_at_look`.
     """
-    coded = code_pairs(ratings, [(condition, baseline)])
+    coded = code_pairs(ratings, [(condition, baseline)], **known)
     return compare_rows(coded, (condition, baseline), coded.rows(condition), coded.rows(baseline))
 
 
 def compare_pairs(
-    ratings: pd.DataFrame, *, pairs: Sequence[Pair], adjust: Adjustment = "holm"
+    ratings: pd.DataFrame,
+    *,
+    pairs: Sequence[Pair],
+    adjust: Adjustment = "holm",
+    **known: Unpack[Circumstances],
 ) -> list[Comparison]:
     """Run `compare_conditions` on each (condition, baseline), adjusting p over the pairs."""
-    coded = code_pairs(ratings, pairs)
+    coded = code_pairs(ratings, pairs, **known)
     results = [compare_rows(coded, (a, b), coded.rows(a), coded.rows(b)) for a, b in pairs]
     return with_adjusted(results, adjust)
 
@@ -95,7 +113,7 @@ def compare_rows(
     if design.queries == 0:
         return replace(result, reason="No query has ratings in both conditions.")
 
-    result = _describe(result, design, available=len(treated) + len(baseline))
+    result = _describe(result, design, coded, available=len(treated) + len(baseline))
     values = np.concatenate([arm.value for arm in design.arms])
     low, unit = float(values.min()), float(np.ptp(values))
     if coded.is_rate:
@@ -113,7 +131,22 @@ def compare_rows(
     if pooled_se is not None:
         z = float(first.value.mean() - second.value.mean()) / pooled_se
         result = replace(result, pooled_z=z, pooled_p_value=float(2 * special.ndtr(-abs(z))))
-    return _test(result, design, unit=unit, pooled_se=pooled_se, loan=loan)
+    result = _test(result, design, unit=unit, pooled_se=pooled_se, loan=loan)
+    return _allow_for_looks(result, coded.share_at_look, widest=1.0 if coded.is_rate else unit)
+
+
+def _allow_for_looks(result: Comparison, share: float | None, *, widest: float) -> Comparison:
+    """Raise the p-value, and widen the interval to match, though not past what is possible."""
+    if share is None or result.p_value is None:
+        return result
+    assert result.difference is not None
+    margin = -float(special.stdtrit(result.df, look_threshold(share) / 2) * result.se)
+    return replace(
+        result,
+        p_value=float(after_looks(result.p_value, share)),
+        ci_low=max(-widest, result.difference - margin),
+        ci_high=min(widest, result.difference + margin),
+    )
 
 
 def _cohens_d(first: Arm, second: Arm) -> float | None:
@@ -125,7 +158,7 @@ def _cohens_d(first: Arm, second: Arm) -> float | None:
     return float(first.means.mean() - second.means.mean()) / deviation
 
 
-def _describe(result: Comparison, design: Design, *, available: int) -> Comparison:
+def _describe(result: Comparison, design: Design, coded: Coded, *, available: int) -> Comparison:
     condition_mean, baseline_mean = (float(arm.means.mean()) for arm in design.arms)
     used = sum(len(arm.value) for arm in design.arms)
     clusters = "query groups" if design.clusters < design.queries else "queries"
@@ -135,12 +168,16 @@ def _describe(result: Comparison, design: Design, *, available: int) -> Comparis
             "Queries rated in only one of the two conditions are left out "
             f"({available - used:,} of {available:,} ratings)."
         )
+    method = f"workers and {clusters}"
     if design.unnamed_ratings:
+        batch = coded.tasks_per_worker
+        extent = f"up to {batch:,} of the tasks" if batch else "every task"
         notes.append(
-            f"Ratings without worker ids ({design.unnamed_ratings:,} of {used:,}) are clustered by "
-            f"{'query group' if design.clusters < design.queries else 'query'} only. If the same "
-            "people gave several of them, the p-value may be much too small."
+            f"Some ratings have no worker id ({design.unnamed_ratings:,} of {used:,}), so the test "
+            f"assumes the worst: that each of those workers rated {extent}, and that all "
+            "disagreement is between workers."
         )
+        method = f"{clusters} and, by an upper bound, workers"
     return replace(
         result,
         condition_mean=condition_mean,
@@ -149,7 +186,7 @@ def _describe(result: Comparison, design: Design, *, available: int) -> Comparis
         queries=design.queries,
         ratings=used,
         workers=design.named_workers or None,
-        method=f"workers and {clusters}" if design.named_workers else clusters,
+        method=method,
         notes=tuple(notes),
     )
 
@@ -209,11 +246,13 @@ def _too_thin(result: Comparison, design: Design) -> str | None:
     if design.clusters == 1:
         return "All queries are in one group; the test needs at least two groups."
     for name, arm in zip((result.condition, result.baseline), design.arms, strict=True):
-        if np.ptp(arm.worker) == 0:
+        if has_few_workers(arm):
             return (
-                f"One worker gave all the ratings in {name}, so that person's habits cannot be "
-                "told from the effect of the condition."
+                f"Fewer than {FEW_WORKERS} workers gave most of the ratings in {name}, so their "
+                "habits cannot be told from the effect of the condition."
             )
+    if not can_be_bounded(design):
+        return NO_BOUND
     return None
 
 
@@ -229,11 +268,6 @@ def _cautions(design: Design, variance: DifferenceVariance) -> tuple[str, ...]:
             "Few workers rated two of these queries, so differences between workers are "
             "estimated from all categories together."
         )
-    if design.named_workers and round(min(map(_effective_workers, design.arms))) < FEW_WORKERS:
-        notes.append(
-            f"Fewer than {FEW_WORKERS} workers give most of a condition's ratings, so the p-value "
-            "is rough and may be too small."
-        )
     if round(variance.cluster_df + 1) < FEW_CLUSTERS:
         clusters = "query groups" if design.clusters < design.queries else "queries"
         notes.append(
@@ -242,7 +276,5 @@ def _cautions(design: Design, variance: DifferenceVariance) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _effective_workers(arm: Arm) -> float:
-    """Return how many workers with equal shares of the arm's mean would give the same variance."""
-    shares = np.bincount(arm.worker, 1 / arm.counts[arm.query])
-    return float(shares.sum() ** 2 / (shares @ shares))
+def has_few_workers(arm: Arm) -> bool:
+    return round(arm.effective_workers) < FEW_WORKERS

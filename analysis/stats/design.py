@@ -44,6 +44,12 @@ class Arm:
         return self.value - self.means[self.query]
 
     @cached_property
+    def effective_workers(self) -> float:
+        """How many workers with equal shares of the arm's mean would give the same variance."""
+        shares = np.bincount(self.worker, 1 / self.counts[self.query])
+        return float(shares.sum() ** 2 / (shares @ shares))
+
+    @cached_property
     def task_variance(self) -> float:
         """The variance of ratings within a task."""
         return float(self.residuals @ self.residuals) / max(len(self.value) - len(self.counts), 1)
@@ -55,6 +61,7 @@ class Design:
 
     `cluster` gives each query's group; a query without one is a cluster by itself. Worker codes
     below `named_workers` are real ids. Each rating without an id has a higher code to itself.
+    `unnamed_batches` gives for each arm the most such ratings that one worker can have given.
     `source` gives each query's code in the whole study.
     """
 
@@ -64,6 +71,7 @@ class Design:
     cells: Cells
     named_workers: int
     unnamed_ratings: int
+    unnamed_batches: tuple[int, int]
 
     @property
     def queries(self) -> int:
@@ -97,10 +105,29 @@ def build_design(coded: Coded, treated: Ints, baseline: Ints) -> Design:
         shared &= np.bincount(coded.query[rows], minlength=len(shared)) > 0
     treated, baseline = (rows[shared[coded.query[rows]]] for rows in (treated, baseline))
     rows = np.concatenate([treated, baseline])
-    return assemble(coded, coded.query[rows], coded.worker[rows], coded.value[rows], len(treated))
+    batches = (unnamed_batch(coded, treated), unnamed_batch(coded, baseline))
+    query, worker, value = coded.query[rows], coded.worker[rows], coded.value[rows]
+    return assemble(coded, query, worker, value, split=len(treated), unnamed_batches=batches)
 
 
-def assemble(coded: Coded, query: Ints, worker: Ints, value: Floats, split: int) -> Design:
+def unnamed_batch(coded: Coded, rows: Ints) -> int:
+    """Return the most tasks that one worker can have rated without an id, among these rows."""
+    unnamed = rows[coded.worker[rows] == MISSING]
+    if len(unnamed) == 0:
+        return 0
+    tasks = len(np.unique(coded.task[unnamed]))
+    return min(tasks, coded.tasks_per_worker or tasks)
+
+
+def assemble(
+    coded: Coded,
+    query: Ints,
+    worker: Ints,
+    value: Floats,
+    *,
+    split: int,
+    unnamed_batches: tuple[int, int],
+) -> Design:
     """Lay out ratings of the same queries, of which the first `split` are the condition's."""
     query, source = renumber(query)
     cluster, _ = renumber(coded.cluster[source])
@@ -120,4 +147,5 @@ def assemble(coded: Coded, query: Ints, worker: Ints, value: Floats, split: int)
         cells=Cells(cluster=keys % len(cluster), worker=keys // len(cluster)),
         named_workers=len(ids),
         unnamed_ratings=int(unnamed.sum()),
+        unnamed_batches=unnamed_batches,
     )

@@ -9,9 +9,10 @@ from scipy import special
 
 from .coded import Coded, code_ratings
 from .columns import MISSING, Ints
-from .comparison import ROUNDING
-from .design import assemble
+from .comparison import FEW_WORKERS, NO_BOUND, ROUNDING, has_few_workers
+from .design import assemble, unnamed_batch
 from .intervals import wilson_bounds
+from .unnamed import can_be_bounded
 from .variance import difference_variance
 
 
@@ -29,7 +30,9 @@ class ConditionMean:
     reason: str | None = None
 
 
-def condition_means(ratings: pd.DataFrame) -> list[ConditionMean]:
+def condition_means(
+    ratings: pd.DataFrame, *, tasks_per_worker: int | None = None
+) -> list[ConditionMean]:
     """Describe each condition that has ratings, from the columns of `compare_conditions`.
 
     The variance is the headline test's, for one arm. A rate gets Wilson's interval at the number
@@ -37,7 +40,7 @@ def condition_means(ratings: pd.DataFrame) -> list[ConditionMean]:
     intervals include the spread between queries, which cancels in a difference: two of them can
     overlap although the conditions clearly differ.
     """
-    coded = code_ratings(ratings)
+    coded = code_ratings(ratings, tasks_per_worker=tasks_per_worker)
     return [mean_of_rows(coded, name, coded.rows(name)) for name in coded.conditions.tolist()]
 
 
@@ -50,7 +53,8 @@ def mean_of_rows(coded: Coded, condition: str, rows: Ints) -> ConditionMean:
         np.concatenate([coded.query[rows], queries]),
         np.concatenate([coded.worker[rows], np.full(len(queries), MISSING)]),
         np.concatenate([(values - low) / (unit or 1), np.zeros(len(queries))]),
-        len(rows),
+        split=len(rows),
+        unnamed_batches=(unnamed_batch(coded, rows), 0),
     )
     mean = low + unit * float(design.arms[0].means.mean())
     result = ConditionMean(
@@ -62,14 +66,29 @@ def mean_of_rows(coded: Coded, condition: str, rows: Ints) -> ConditionMean:
     )
     if unit == 0:
         return replace(result, reason="All answers are alike, so there is no variance.")
-    if design.clusters == 1 or np.ptp(design.arms[0].worker) == 0:
-        return replace(result, reason="An interval needs two workers, and two queries or groups.")
+    if design.clusters == 1 or has_few_workers(design.arms[0]):
+        reason = f"An interval needs {FEW_WORKERS} workers, and two queries or groups."
+        return replace(result, reason=reason)
+    if not can_be_bounded(design):
+        return replace(result, reason=NO_BOUND)
     variance = difference_variance(design)
     if variance is None or variance.total < ROUNDING**2:
         return replace(result, reason="These ratings are too few to estimate the variance.")
     margin = float(special.stdtrit(variance.df, 0.975)) * math.sqrt(variance.total) * unit
     if not coded.is_rate:
         return replace(result, ci_low=mean - margin, ci_high=mean + margin)
-    size = mean * (1 - mean) * (special.ndtri(0.975) / margin) ** 2
-    ci_low, ci_high = wilson_bounds(mean * size, size)
-    return replace(result, ci_low=float(ci_low), ci_high=float(ci_high))
+    ci_low, ci_high = _rate_interval(mean, margin, workers=design.arms[0].effective_workers)
+    return replace(result, ci_low=ci_low, ci_high=ci_high)
+
+
+def _rate_interval(rate: float, margin: float, *, workers: float) -> tuple[float, float]:
+    """Return Wilson's interval, stretched to allow for a kind of worker who was not drawn.
+
+    A rare answer often comes from a few workers. A sample without them shows too little of both
+    the answer and the variance, so the interval must also cover the one that two more workers
+    would give, one who always answers 0 and one who always answers 1.
+    """
+    rates = np.array([rate, (rate * workers + 1) / (workers + 2)])
+    sizes = rates * (1 - rates) * (special.ndtri(0.975) / margin) ** 2
+    lows, highs = wilson_bounds(rates * sizes, sizes)
+    return float(lows.min()), float(highs.max())

@@ -16,6 +16,7 @@ import pandas as pd
 from .coded import Coded, Pair, code_pairs, code_ratings
 from .columns import MISSING, Floats, Ints, nullable, require_alpha, require_columns
 from .errors import StatsError
+from .looks import after_looks
 from .multiple_testing import Adjustment, adjust_array
 from .rank_tests import kruskal_wallis, two_sample_tests
 
@@ -25,14 +26,18 @@ UNCLEAR = "too few ratings to tell"
 
 
 def kruskal_by_query(
-    ratings: pd.DataFrame, *, adjust: Adjustment = "holm", alpha: float = 0.05
+    ratings: pd.DataFrame,
+    *,
+    adjust: Adjustment = "holm",
+    alpha: float = 0.05,
+    share_at_look: float | None = None,
 ) -> pd.DataFrame:
     """Test whether each query's conditions differ, adjusting p over the queries.
 
     Adds the columns `conditions`, `ratings` and `statistic`, the tie-corrected Kruskal-Wallis H.
     """
     require_alpha(alpha)
-    coded = code_ratings(ratings)
+    coded = code_ratings(ratings, share_at_look=share_at_look)
     counts, _ = _tables(coded)
     statistic, df, p_values = kruskal_wallis(counts)
     reason = np.full(len(df), None, dtype=object)
@@ -42,7 +47,7 @@ def kruskal_by_query(
         _names(coded)
         | {"conditions": df + 1, "ratings": counts.sum(axis=(1, 2))}
         | {"statistic": nullable(statistic)}
-        | _decisions(p_values, adjust, alpha)
+        | _decisions(after_looks(p_values, share_at_look), adjust, alpha)
         | {"reason": reason}
     )
 
@@ -53,6 +58,7 @@ def compare_queries(
     pairs: Sequence[Pair],
     adjust: Adjustment = "holm",
     alpha: float = 0.05,
+    share_at_look: float | None = None,
 ) -> pd.DataFrame:
     """Test each pair on each query, adjusting p over the queries for each pair by itself.
 
@@ -62,7 +68,7 @@ def compare_queries(
     curve would fit badly.
     """
     require_alpha(alpha)
-    coded = code_pairs(ratings, pairs)
+    coded = code_pairs(ratings, pairs, share_at_look=share_at_look)
     counts, sums = _tables(coded, spare=1)
     # A condition without ratings is at -1, which is the spare, empty table.
     first, second = (coded.conditions.get_indexer(pd.Index([p[i] for p in pairs])) for i in (0, 1))
@@ -91,7 +97,7 @@ def compare_queries(
             "direction": direction,
             "test": test,
         }
-        | _decisions(p_values.reshape(shape), adjust, alpha)
+        | _decisions(after_looks(p_values, share_at_look).reshape(shape), adjust, alpha)
         | {"reason": reason}
     )
 

@@ -10,7 +10,8 @@ clusters, ratings are linked only by their worker. The variance is then Q + W:
   effects in each arm and one for their covariance across arms, each multiplied by its exposure:
   what a value of 1 adds to the true variance, less what it adds to the expectation of Q.
 
-Terms that a design lacks vanish, so that without worker ids only Q is left.
+Terms that a design lacks vanish. For ratings without worker ids W cannot be estimated, so the
+most that it could be is added: see `analysis.stats.unnamed`.
 """
 
 import math
@@ -22,6 +23,7 @@ from scipy import special
 from .columns import Floats
 from .design import Design
 from .overlap import Overlap
+from .unnamed import unnamed_part
 from .worker_effects import across_tasks, has_repeated_tasks, within_tasks
 
 # A pair of arms: 0 is the condition and 1 the baseline.
@@ -67,8 +69,9 @@ def difference_variance(design: Design, loan: Loan | None = None) -> DifferenceV
     workers = _worker_part(design, weights, loan)
     if workers is None:
         return None
-    total = between_clusters + workers.variance
-    uncertainty = between_clusters**2 / cluster_df + workers.uncertainty
+    unnamed = unnamed_part(design, workers.variance)
+    total = between_clusters + workers.variance + unnamed.variance
+    uncertainty = between_clusters**2 / cluster_df + workers.uncertainty + unnamed.uncertainty
     df = total**2 / uncertainty if uncertainty else cluster_df
     # From two or three clusters Q often comes out near 0, which would pass for precision and
     # hand the test W's many degrees of freedom. The cap was chosen by simulation.

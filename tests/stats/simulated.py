@@ -80,15 +80,18 @@ def unequal_groups(rng):
 
 
 def some_ids_missing(rng):
-    """A third of the batches are replaced by people who each give one rating and no id."""
+    """A third of the batches have lost their worker's id."""
     layout = batches(rng)
-    unnamed = layout["worker"] % 3 == 0
-    worker = np.where(unnamed, 24 + np.arange(480), layout["worker"])
-    return layout | {"worker": worker, "unnamed": unnamed}
+    return layout | {"unnamed": layout["worker"] % 3 == 0}
 
 
 def no_ids(rng):
-    return batches(rng, batch=1) | {"unnamed": np.ones(480, dtype=bool)}
+    return batches(rng) | {"unnamed": np.ones(480, dtype=bool)}
+
+
+def ids_missing_from_some_rows(rng):
+    """Every worker has ratings with their id and ratings without."""
+    return batches(rng) | {"unnamed": rng.random(480) < 0.3}
 
 
 def rate(rng, layout, *, effect=0.0, worker_sd=0.6):
@@ -132,8 +135,6 @@ LAYOUTS = [
     several_responses,
     groups,
     unequal_groups,
-    some_ids_missing,
-    no_ids,
     graded_answers,
 ]
 
@@ -158,22 +159,14 @@ def three_queries(rng):
     return batches(rng, queries=3, per_task=20, batch=3)
 
 
-def ids_lost_from_a_third_of_batches(rng):
-    layout = batches(rng)
-    return layout | {"unnamed": layout["worker"] % 3 == 0}
-
-
-def ids_lost_from_all_batches(rng):
-    return batches(rng) | {"unnamed": np.ones(480, dtype=bool)}
-
-
-# At or past the limits of the test: benchmarks/calibration.py measures how far off it is.
+# The test is cautious on these, or gives no verdict, so only too many findings would be wrong.
 HARD_LAYOUTS = [
     two_workers_per_arm,
     three_workers_per_arm,
     five_workers_per_arm,
     two_queries,
     three_queries,
-    ids_lost_from_a_third_of_batches,
-    ids_lost_from_all_batches,
+    some_ids_missing,
+    ids_missing_from_some_rows,
+    no_ids,
 ]

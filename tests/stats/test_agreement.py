@@ -91,7 +91,7 @@ def test_the_interval_on_casebench_is_near_the_jackknifes():
     rest = counts.sum() - counts.groupby("query").sum()
     left_out = 1 - rest["observed"] * (18000 - 41) / (rest["safe"] * rest["unsafe"])
 
-    result = krippendorff_alpha(ratings, answers=["safe", "unsafe"])
+    result = krippendorff_alpha(ratings, answers=["safe", "unsafe"], tasks_per_worker=1)
 
     width = 2 * 1.96 * (449 * left_out.var(ddof=0)) ** 0.5
     assert result.ci_high - result.ci_low == pytest.approx(width, rel=0.07)

@@ -25,7 +25,7 @@ def by_age(ratings):
 
 
 def test_a_group_has_the_results_of_its_own_ratings():
-    ratings = study("xxxyyyy", "xxxxyyy")
+    ratings = study("xxxxxyyyyyy", "xxxxxxyyyyy")
     own = ratings[ratings["age"] == "x"]
 
     result = by_age(ratings)

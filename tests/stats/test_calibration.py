@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from analysis.stats import compare_conditions
-from tests.stats.simulated import LAYOUTS, batches, one_rating_per_task, rate
+from tests.stats.simulated import HARD_LAYOUTS, LAYOUTS, batches, one_rating_per_task, rate
 from tests.stats.trials import TRIALS, error_rate
 
 
@@ -21,6 +21,12 @@ def test_false_positives_are_near_the_nominal_rate(layout):
     claimed = np.mean([result.se**2 for result in results])
     seen = np.mean([result.difference**2 for result in results])
     assert 0.75 < claimed / seen < 1.4
+
+
+@pytest.mark.parametrize("layout", HARD_LAYOUTS)
+def test_thin_or_unnamed_ratings_do_not_find_too_much(layout):
+    # Of 80 trials at 5%, more than 10 reject with chance 0.002 (binomial).
+    assert sum((result.p_value or 1) < 0.05 for result in simulate(layout, 80)) <= 10
 
 
 def test_the_pooled_test_fails_the_same_check():
@@ -50,6 +56,13 @@ def test_single_queries_do_not_reject_too_often(name):
     assert error_rate(name, outcomes=2000) <= 0.065
 
 
-@pytest.mark.parametrize("name", ["interval for a rate of 0.5", "alpha, 200 tasks and 20 workers"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "interval for a rate of 0.5",
+        "interval for a rate of 0.92",
+        "alpha, 200 tasks and 20 workers",
+    ],
+)
 def test_intervals_cover_the_truth(name):
-    assert 0.01 <= error_rate(name, outcomes=150) <= 0.11
+    assert 0 < error_rate(name, outcomes=200) <= 0.065

@@ -29,7 +29,7 @@ def test_a_large_category_gets_the_headline_test_of_its_own_ratings():
 
 def test_a_thin_category_borrows_worker_effects_and_says_so():
     ratings = study()
-    own, paired = alone(ratings, 3), alone(ratings.drop(columns="worker"), 3)
+    own, paired = alone(ratings, 3), alone(ratings.assign(worker=ratings.index), 3)
 
     (result,) = compare_categories(ratings, pairs=PAIR)[3]
 

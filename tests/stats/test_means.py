@@ -11,21 +11,26 @@ def study(layout=batches):
     return rate(rng, layout(rng))
 
 
-def test_without_worker_ids_a_graded_mean_has_the_t_interval_over_queries():
+def test_with_a_worker_for_each_rating_a_graded_mean_has_the_t_interval_over_queries():
     ratings = study(graded_answers).drop(columns="worker").iloc[7:]
     means = ratings[ratings["condition"] == "a"].groupby("query")["value"].mean()
 
-    result, _ = condition_means(ratings)
+    result, _ = condition_means(ratings, tasks_per_worker=1)
 
     reference = stats.ttest_1samp(means, 0).confidence_interval()
     assert (result.mean, result.ci_low, result.ci_high) == pytest.approx((means.mean(), *reference))
     assert (result.queries, result.ratings, result.workers) == (40, 233, None)
 
 
-def test_shared_workers_widen_the_interval():
-    full, blind = (condition_means(r)[0] for r in (study(), study().drop(columns="worker")))
+def test_shared_workers_widen_the_interval_and_unknown_ones_widen_it_more():
+    unnamed = study().drop(columns="worker")
+    alone, known, unknown = (
+        condition_means(ratings, tasks_per_worker=batch)[0]
+        for ratings, batch in [(unnamed, 1), (study(), None), (unnamed, None)]
+    )
 
-    assert full.ci_low < blind.ci_low < blind.ci_high < full.ci_high
+    assert unknown.ci_low < known.ci_low < alone.ci_low
+    assert alone.ci_high < known.ci_high < unknown.ci_high
 
 
 def test_the_interval_of_a_rare_answer_stays_above_zero():
@@ -36,7 +41,10 @@ def test_the_interval_of_a_rare_answer_stays_above_zero():
 
 @pytest.mark.parametrize(
     ("ratings", "reason"),
-    [(study().assign(value=1), "alike"), (study().assign(worker=1), "needs two workers")],
+    [
+        (study().assign(value=1), "alike"),
+        (study().assign(worker=lambda r: r["worker"] % 4), "needs 5 workers"),
+    ],
 )
 def test_thin_data_has_a_mean_but_no_interval(ratings, reason):
     result, _ = condition_means(ratings)

@@ -122,6 +122,7 @@ TRIALS = {
     "one query, graded": partial(queries, graded=True),
     "interval for a rate of 0.5": partial(mean_interval, level=0.0),
     "interval for a rate of 0.92": partial(mean_interval, level=2.0),
+    "interval for a rate of 0.97": partial(mean_interval, level=2.66),
     "alpha, 100 tasks and 25 workers": partial(alpha_interval, layout=hundred_tasks),
     "alpha, the same at a rate of 0.92": partial(alpha_interval, layout=hundred_tasks, level=2.0),
     "alpha, 20 tasks and 12 workers": partial(alpha_interval, layout=everyone_rates_everything),
