@@ -99,6 +99,8 @@ def _notes(analysis: Analysis, label: Label) -> Iterator[str]:
     if not label.ratings:
         yield "no counted ratings"
         return
+    if not analysis.settings["positive"]:
+        yield "a rate needs the study's positive answer"
     if label.tie:
         yield "the vote is tied"
     if not (label.dawid_skene and label.mace):
@@ -112,9 +114,12 @@ def _test_row(test: Row) -> Row:
 def _comparison_rows(study: Study) -> Rows:
     analysis = _stored_analysis(study)
     marks = _marks(analysis)
+    by_sample = samples(analysis)
+    if follow_up := analysis.result.get("follow_up"):
+        by_sample["follow_up"] = follow_up["comparisons"]
     return (
         marks | {"sample": name} | _test_row(dict(test))
-        for name, tests in samples(analysis).items()
+        for name, tests in by_sample.items()
         for test in tests
     )
 

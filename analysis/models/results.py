@@ -2,6 +2,9 @@ from django.db import models
 
 from annotation.models import Job, Participation, Query, Study, Task
 
+# Raise this when the same ratings would give other results, so that stored ones say so.
+METHODS_VERSION = 2
+
 
 class Analysis(models.Model):
     """One run's results, with all that is needed to say how they came about."""
@@ -31,8 +34,13 @@ class Analysis(models.Model):
         return f"Analysis {self.pk}"
 
     @property
+    def has_old_methods(self) -> bool:
+        return bool(self.settings.get("methods_version", 1) < METHODS_VERSION)
+
+    @property
     def is_out_of_date(self) -> bool:
-        return not Study.objects.filter(pk=self.study_id, data_version=self.data_version).exists()
+        unchanged = Study.objects.filter(pk=self.study_id, data_version=self.data_version)
+        return self.has_old_methods or not unchanged.exists()
 
     @classmethod
     def forget_worker(cls, participation: Participation) -> None:

@@ -8,11 +8,17 @@ from analysis.presentation.cards import Card
 from analysis.presentation.tables import TextTable
 from analysis.report import wording
 from annotation.plurals import count
+from annotation.services.published_copies import is_published_copy
 
 
 def cards(analysis: Analysis) -> Iterator[Card]:
     if not analysis.result["breakdowns"]:
         lead = ["Undefined. No worker has answered a questionnaire."]
+        if is_published_copy(analysis.study):
+            lead = [
+                "This study was restored from an archive for publishing, which holds no worker’s "
+                "questionnaire answers. The archive’s own report has the breakdowns."
+            ]
         yield Card(name="breakdowns", title="Breakdowns by questionnaire answer", lead=lead)
     for number, found in enumerate(analysis.result["breakdowns"], 1):
         title = f"Exploratory: by “{found['question']}”"

@@ -28,9 +28,8 @@ def _means(analysis: Analysis) -> Card:
     settings, cells = analysis.settings, analysis.result["categories"]["means"]
     title, graded = "Categories by condition", settings["graded"]
     if not cells:
-        lead = [
-            "Undefined. No rated query has a category: a task file’s “category” column sets it."
-        ]
+        none = "Undefined. No rated query has a category: a task file’s “category” column sets it."
+        lead = [none if wording.has_outcome(analysis) else wording.AWAITS_OUTCOME]
         return Card(name="categories", title=title, lead=lead)
     mean = {(cell["category"], cell["condition"]): cell["mean"] for cell in cells}
     ratings: Counter[str] = Counter()

@@ -14,7 +14,9 @@ from analysis.report.sections import SECTIONS, all_cards
 from analysis.report.wording import caution_lines, cautions
 from annotation.answers import format_answers
 from annotation.models import Protocol, Study
+from annotation.services.blinding import EARLY_LOOKS, first_look
 from annotation.services.protocols import SETTINGS
+from annotation.services.quoted_ids import name_remover
 
 PARTS = {"conditions": "conditions", "checks": "checks", "tasks": "tasks and targets"}
 
@@ -35,6 +37,7 @@ def report_files(analysis: Analysis) -> dict[str, str | bytes]:
 def html_report(analysis: Analysis) -> str:
     study = analysis.study
     protocols = list(study.protocols.all())
+    look, without_names = first_look(study), name_remover(study)
     sections = [
         (
             section.title,
@@ -50,9 +53,14 @@ def html_report(analysis: Analysis) -> str:
         "methods": methods_paragraph(analysis),
         "protocol": protocols[0] if protocols else None,
         "settings": _settings(protocols[0]) if protocols else [],
-        "unblindings": study.events.filter(action="unblind"),
+        "unblindings": study.events.filter(action__in=EARLY_LOOKS).order_by("pk"),
         "amendments": [
-            {"protocol": new, "changes": _changes(old, new), "was_unblinded": _was_seen(study, new)}
+            {
+                "protocol": new,
+                "reason": without_names(new.reason),
+                "changes": _changes(old, new),
+                "was_unblinded": look is not None and new.version > look.protocol.version,
+            }
             for old, new in pairwise(protocols)
         ],
     }
@@ -76,12 +84,6 @@ def _changes(old: Protocol, new: Protocol) -> list[tuple[str, str, str]]:
     return [
         (name, before[name], now) for name, now in _settings(new) if before.get(name, now) != now
     ]
-
-
-def _was_seen(study: Study, amendment: Protocol) -> bool:
-    """Whether results could have been read before it was made."""
-    sights = study.events.filter(action__in=["unblind", "full", "close", "analyze"])
-    return sights.filter(created_at__lt=amendment.created_at).exists()
 
 
 def _label(name: str) -> str:

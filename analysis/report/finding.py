@@ -11,14 +11,21 @@ from analysis.presentation.tables import TextTable
 from analysis.report import wording
 from analysis.report.wording import Row
 
+DIFFERENCES = "Do the conditions differ?"
+
 
 def cards(analysis: Analysis) -> Iterator[Card]:
+    if not wording.has_outcome(analysis):
+        yield Card(name="differences", title=DIFFERENCES, lead=[wording.AWAITS_OUTCOME])
+        return
     yield differences(analysis)
+    if analysis.result.get("follow_up") and analysis.result["comparisons"]:
+        yield _follow_up(analysis)
     yield conditions(analysis)
 
 
 def differences(analysis: Analysis) -> Card:
-    rows, title = analysis.result["comparisons"], "Do the conditions differ?"
+    rows, title = analysis.result["comparisons"], DIFFERENCES
     if not rows:
         lead = [
             "Undefined. The study has fewer than two conditions, so there is nothing to compare."
@@ -43,13 +50,48 @@ def differences(analysis: Analysis) -> Card:
         remarks=[
             "The test allows for ratings that share a worker or a query, and refers z to "
             "Student’s t with df degrees of freedom. Holm’s correction covers the planned "
-            "comparisons; the intervals are not corrected.",
+            "comparisons; the intervals are not corrected for their number.",
             "Report z, not the pooled z: the textbook test takes every rating as independent, "
             "although one strict or lenient worker moves a whole batch, and the design effect is "
             "how many times larger the variance really is.",
             *_unsure(analysis),
         ],
-        warnings=[*wording.distinct_notes(rows), *wording.about_responses(analysis)],
+        warnings=[
+            *wording.distinct_notes(rows),
+            *_way_to_more_power(analysis),
+            *wording.about_responses(analysis),
+        ],
+    )
+
+
+def _way_to_more_power(analysis: Analysis) -> Iterator[str]:
+    if analysis.result.get("unnamed_ratings") and not analysis.settings["tasks_per_worker"]:
+        yield (
+            "For a sharper test, import the ratings with their workers’ ids. Or state the most "
+            "tasks that one worker rated, under Analysis in the study’s settings or with "
+            "import --tasks-per-worker."
+        )
+
+
+def _follow_up(analysis: Analysis) -> Card:
+    rows = [
+        [
+            row["condition"],
+            row["baseline"],
+            numbers.count(row["ratings"]),
+            *wording.estimate_cells(analysis, row, numbers.p_value(row["p_value"])),
+        ]
+        for row in analysis.result["follow_up"]["comparisons"]
+    ]
+    figures = ["Ratings", wording.difference_heading(analysis), "95% interval", "Unadjusted p"]
+    return Card(
+        name="follow-up",
+        title="Exploratory follow-up",
+        lead=[
+            "This uses all counted ratings and the settings as they are now. They were chosen "
+            "after results could be seen, so it describes the data and confirms nothing."
+        ],
+        table=TextTable(["Condition", "Against", *figures], rows, labels=2),
     )
 
 
@@ -70,10 +112,15 @@ def _test_cells(analysis: Analysis, row: Row, effect: str) -> list[str]:
 
 def _sentence(analysis: Analysis, row: Row) -> str:
     settings, condition, baseline = analysis.settings, row["condition"], row["baseline"]
-    if row["p_value"] is None:
+    if row["difference"] is None:
         return f"{condition} cannot be tested against {baseline}. {row['reason']}"
     graded = settings["graded"]
     means = [numbers.mean(row[name], graded) for name in ("condition_mean", "baseline_mean")]
+    if row["p_value"] is None:
+        return (
+            f"The {settings['outcome']} is {means[0]} in {condition} and {means[1]} in {baseline}, "
+            f"but that difference cannot be tested. {row['reason']}"
+        )
     span = numbers.interval(row, partial(numbers.difference, graded=graded))
     p = row["p_holm"] if row["planned"] else row["p_value"]
     evidence = wording.p_clause(p) + ("" if row["planned"] else ", not planned")
@@ -96,7 +143,8 @@ def _sentence(analysis: Analysis, row: Row) -> str:
     elif settings["unsure_answer"]:
         change = f"The {settings['outcome']} is {'higher' if is_up else 'lower'}"
     else:
-        change = f"Workers answered “{settings['positive'][0]}” {'more' if is_up else 'less'} often"
+        positive = wording.either(settings["positive"])
+        change = f"Workers answered {positive} {'more' if is_up else 'less'} often"
     return (
         f"{change} in {condition} than in {baseline}: {means[0]} against {means[1]}, a difference "
         f"of {numbers.difference(row['difference'], graded)} points (95% interval {span}; "

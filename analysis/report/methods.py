@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.models import Analysis
-from analysis.report import wording
+from analysis.report import looks, wording
 from annotation.plurals import count
 
 
@@ -40,6 +40,8 @@ def _data(analysis: Analysis) -> Iterator[str]:
         )
     if amendments := (settings["protocol_version"] or 1) - 1:
         yield f"The protocol had {count(amendments, 'amendment')} after the study opened."
+    for _, sentence in (*looks.stopping_rule(analysis), *looks.later_changes(analysis)):
+        yield sentence
     if answer := settings["unsure_answer"]:
         yield f"Answers of “{answer}” {wording.UNSURE_RULES[settings['unsure_rule']]}."
 
@@ -55,6 +57,14 @@ def _tests(analysis: Analysis) -> Iterator[str]:
             f"{sources}, and two-sided p-values and 95% intervals use Student’s t with "
             f"Satterthwaite’s degrees of freedom, at α = {settings['alpha']:g}."
         )
+        if unnamed := analysis.result.get("unnamed_ratings"):
+            batch = settings["tasks_per_worker"]
+            extent = f"up to {count(batch, 'task')}" if batch else "every task"
+            yield (
+                f"For the {count(unnamed, 'rating')} without worker ids we assumed that each "
+                f"worker rated {extent}, and that all disagreement within a task was between "
+                "workers, which gives an upper bound on the standard error."
+            )
         yield from wording.about_responses(analysis)
         if (planned := sum(row["planned"] for row in tested)) > 1:
             kind = "planned comparisons" if settings["protocol_version"] else "comparisons"
@@ -69,10 +79,8 @@ def _tests(analysis: Analysis) -> Iterator[str]:
 
 def _labels(analysis: Analysis) -> Iterator[str]:
     agreement = analysis.result["agreement"]
-    yield (
-        "Each task’s label is its majority answer, with ties left unbroken, and its rate has a "
-        "95% Wilson interval."
-    )
+    rate = ", and its rate has a 95% Wilson interval" if analysis.settings["positive"] else ""
+    yield f"Each task’s label is its majority answer, with ties left unbroken{rate}."
     if policy := analysis.settings["policy_labels"]:
         yield f"Labels in these categories were set by policy instead: {', '.join(policy)}."
     if agreement["krippendorff_alpha"] is not None:

@@ -14,7 +14,8 @@ from annotation.plurals import count
 def cards(analysis: Analysis) -> Iterator[Card]:
     summary, title = analysis.result["queries"], "For which queries does context matter?"
     if not summary["tested"]:
-        lead = ["Undefined. No query has counted ratings in two conditions."]
+        unrated = "Undefined. No query has counted ratings in two conditions."
+        lead = [unrated if wording.has_outcome(analysis) else wording.AWAITS_OUTCOME]
         yield Card(name="query-tests", title=title, lead=lead)
         return
     figures = ("tested", "significant_unadjusted", "significant")

@@ -20,7 +20,7 @@ FLOW = {
     "counted": "Counted",
 }
 SAMPLES = {
-    "counted": "Counted ratings",
+    "counted": "As in the finding",
     "all_ratings": "All workers’ ratings",
     "concurrent": "While both recruited",
 }
@@ -28,7 +28,7 @@ SAMPLES = {
 
 def cards(analysis: Analysis) -> Iterator[Card]:
     yield _flow(analysis)
-    if analysis.result["comparisons"]:
+    if analysis.result["comparisons"] and wording.has_outcome(analysis):
         yield _estimates(analysis)
 
 

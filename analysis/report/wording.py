@@ -7,6 +7,7 @@ from typing import Any
 from analysis import numbers
 from analysis.models import Analysis
 from analysis.presentation.tables import TextTable
+from analysis.report import looks
 
 Row = Mapping[str, Any]
 
@@ -23,12 +24,25 @@ UNSURE_RULES = {
     "not_positive": "count as not positive in the tests",
     "half": "count as half a positive answer in the tests",
 }
+NO_OUTCOME = (
+    "The study does not yet say what its answers mean. In its settings, name the positive answer "
+    "or make them a graded scale; or import the file again with --positive or --scale."
+)
+AWAITS_OUTCOME = "This will be shown once the study says what its answers mean."
 RESPONSES = {
     "paired": "Conditions are paired on each response and clustered by query, so “queries” here "
     "counts responses. The tests of single queries pool their responses.",
     "pooled": "Conditions do not share all responses, so each query’s responses are pooled. A "
     "difference can then come from the responses, or from how often each was rated.",
 }
+
+
+def either(answers: Iterable[str]) -> str:
+    return " or ".join(f"“{answer}”" for answer in answers)
+
+
+def has_outcome(analysis: Analysis) -> bool:
+    return bool(analysis.settings["graded"] or analysis.settings["positive"])
 
 
 def correction(analysis: Analysis) -> str:
@@ -43,8 +57,17 @@ def limits(settings: Row) -> tuple[float, float]:
     """The least and the most that a mean can be."""
     if not settings["graded"]:
         return 0, 1
-    points = [float(each) for each in settings["answers"] if each != settings["unsure_answer"]]
-    return points[0], points[-1]
+    points = [each for each in settings["answers"] if each != settings["unsure_answer"]]
+    return (1, len(points)) if is_in_words(points) else (float(points[0]), float(points[-1]))
+
+
+def is_in_words(scale: list[str]) -> bool:
+    """The points of such a scale count as 1, 2, 3 and so on."""
+    try:
+        float(scale[0])
+    except ValueError:
+        return True
+    return False
 
 
 def estimate_cells(analysis: Analysis, row: Row, *more: str) -> list[str]:
@@ -113,8 +136,18 @@ def cautions(analysis: Analysis) -> Iterator[tuple[str, str]]:
             "This study stopped tasks once their majority was settled. Its majorities stand, but "
             "its rates lean towards 0 and 1, and its tests confirm nothing.",
         )
-    if analysis.is_out_of_date:
+    if analysis.has_old_methods:
+        yield (
+            "Out of date.",
+            "Casebench has corrected its methods since this analysis, which may have found a "
+            "difference that does not hold. Run it again.",
+        )
+    elif analysis.is_out_of_date:
         yield "Out of date.", "Ratings or settings have changed since this analysis."
+    if not has_outcome(analysis):
+        yield "No rates or tests yet.", NO_OUTCOME
+    yield from looks.stopping_rule(analysis)
+    yield from looks.later_changes(analysis)
     if result["short_tasks"]:
         yield (
             "Short of its target.",

@@ -29,7 +29,13 @@ def _row(study: Study, ratings: pd.DataFrame, level: stats.Level, seed: int) -> 
     # An unsure answer has no place on a scale.
     answers = study.answer_values if level == "nominal" else study.sure_values
     ratings = ratings[ratings["answer"].isin(answers)]
-    alpha = stats.krippendorff_alpha(ratings, answers=answers, level=level, seed=seed)
+    alpha = stats.krippendorff_alpha(
+        ratings,
+        answers=answers,
+        level=level,
+        seed=seed,
+        tasks_per_worker=study.most_tasks_per_worker,
+    )
     kappa = stats.fleiss_kappa(ratings, answers=answers) if level == "nominal" else stats.Kappa()
     return {
         "level": level,

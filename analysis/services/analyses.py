@@ -7,9 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from analysis import stats
 from analysis.models import Analysis, Competence, Label, QueryResult
+from analysis.models.results import METHODS_VERSION
 from analysis.presentation.figures import draw
 from analysis.report.sections import all_cards
+from analysis.report.wording import either, is_in_words
 from analysis.services import agreement, comparisons, robustness
 from analysis.services.frames import (
     by_response,
@@ -17,6 +20,7 @@ from analysis.services.frames import (
     standing_ratings,
     with_values,
 )
+from analysis.services.headline import Rules, current_rules, headline_rules
 from analysis.services.labels import build_labels
 from analysis.services.queries import examine_queries
 from analysis.services.results import prune_automatic
@@ -26,7 +30,7 @@ from annotation.analysis_rules import (
     parse_policy_labels,
 )
 from annotation.models import Job, Study
-from annotation.services.blinding import is_blinded
+from annotation.services.blinding import is_blinded, is_collecting
 from annotation.services.events import log_event
 from annotation.services.jobs import Report, study_of
 
@@ -37,19 +41,21 @@ ROWS_PER_TRANSACTION = 1000
 def run_analysis(job: Job, report: Report) -> dict[str, int]:
     report(0.05, "Reading the ratings")
     study = study_of(job)
-    settings = _settings(study)
     given = standing_ratings(study)
     counted = given[given["counted"]]
-    valued = with_values(study, counted)
+    rules, is_follow_up = headline_rules(study, counted)
+    settings = _settings(rules.study)
+    as_planned = with_values(rules.study, given.drop(index=counted.index[is_follow_up]))
+    tested = as_planned[as_planned["counted"]]
 
     report(0.2, "Comparing conditions")
-    result = _amounts(study, counted) | comparisons.compare(study, by_response(valued))
+    result = _amounts(rules.study, counted) | comparisons.compare(rules, by_response(tested))
+    result["early_look"] = _early_look(rules)
+    result["follow_up"] = _follow_up(study, rules, counted, added=int(is_follow_up.sum()))
     report(0.35, "Testing each query")
-    queries, result["queries"] = examine_queries(study, valued, settings)
+    queries, result["queries"] = examine_queries(rules, tested, settings)
     report(0.45, "Checking robustness")
-    result["robustness"] = robustness.check(
-        study, by_response(with_values(study, given)), seed=SEED
-    )
+    result["robustness"] = robustness.check(rules, by_response(as_planned), seed=SEED)
     report(0.55, "Measuring agreement")
     result["agreement"] = agreement.measure(study, counted, seed=SEED)
     report(0.65, "Aggregating labels")
@@ -81,10 +87,34 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
     analysis.competences.filter(participation__state="erased").delete()
     Analysis.objects.filter(pk=analysis.pk).update(is_complete=True)
     if not is_blinded(study):
-        # The report reads from this whether a later amendment was made blind.
+        # From here on, an amendment is one that was made after results could be seen.
         log_event(study, "analyze", f"Analysed {len(counted):,} ratings.", by=job.created_by)
     prune_automatic(study)
     return {"analysis": analysis.pk}
+
+
+def _early_look(rules: Rules) -> dict[str, Any] | None:
+    if rules.share_at_look is None:
+        return None
+    return {
+        "share": rules.share_at_look,
+        "threshold": stats.look_threshold(rules.share_at_look, rules.study.alpha),
+        "is_collecting": is_collecting(rules.study),
+    }
+
+
+def _follow_up(
+    study: Study, rules: Rules, counted: pd.DataFrame, *, added: int
+) -> dict[str, Any] | None:
+    """The comparisons on all counted ratings under today's settings, where those differ."""
+    if not (added or rules.amended):
+        return None
+    tests = comparisons.all_tests(current_rules(study), by_response(with_values(study, counted)))
+    return {
+        "added_ratings": added,
+        "amended": rules.amended,
+        "comparisons": [test | {"planned": False, "p_holm": None} for test in tests],
+    }
 
 
 def _settings(study: Study) -> dict[str, Any]:
@@ -94,6 +124,7 @@ def _settings(study: Study) -> dict[str, Any]:
     )
     return {
         "casebench": version("casebench"),
+        "methods_version": METHODS_VERSION,
         "protocol_version": study.protocols.count() or None,
         "conditions": conditions,
         "answers": study.answer_values,
@@ -102,6 +133,7 @@ def _settings(study: Study) -> dict[str, Any]:
         "outcome": _outcome(study),
         "unsure_answer": study.unsure_answer or None,
         "unsure_rule": Study.UnsureRule.LEAVE_OUT if study.is_graded else study.unsure_rule,
+        "tasks_per_worker": study.most_tasks_per_worker,
         "alpha": study.alpha,
         "query_correction": study.query_correction,
         "intended_moves": [[name, moves[name]] for name in conditions[1:] if name in moves],
@@ -110,9 +142,13 @@ def _settings(study: Study) -> dict[str, Any]:
 
 
 def _outcome(study: Study) -> str:
+    if not study.has_outcome:
+        return "rate"
     if study.is_graded:
-        return "mean answer"
-    share = f"share answering “{study.positive_answer}”"
+        points = study.sure_values
+        ends = f", from 1 (“{points[0]}”) to {len(points)} (“{points[-1]}”)"
+        return f"mean answer{ends if is_in_words(points) else ''}"
+    share = f"share answering {either(study.positive_values)}"
     if not study.unsure_answer or study.unsure_rule == Study.UnsureRule.NOT_POSITIVE:
         return share
     if study.unsure_rule == Study.UnsureRule.HALF:
@@ -127,6 +163,7 @@ def _amounts(study: Study, counted: pd.DataFrame) -> dict[str, Any]:
         "ratings": len(counted),
         "simulated_ratings": int(counted["simulated"].sum()),
         "unsure_ratings": int(counted["answer"].isin([study.unsure_answer]).sum()),
+        "unnamed_ratings": int(counted["worker"].isna().sum()),
         "workers": int(counted["worker"].nunique()) or None,
         "tasks": study.tasks.count(),
         "responses": how_responses_compare(counted),

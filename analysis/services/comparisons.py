@@ -7,63 +7,72 @@ from typing import Any
 import pandas as pd
 
 from analysis import stats
+from analysis.report.wording import NO_OUTCOME
+from analysis.services.headline import Rules
 from annotation.models import Study
 from annotation.questionnaire import parse_questionnaire
 from annotation.recruiters.demographics import demographics_of
-from annotation.services.protocols import all_comparisons, planned_comparisons
+from annotation.services.protocols import all_comparisons
 
 AGE = "prolific_age"
 
 
-def compare(study: Study, ratings: pd.DataFrame) -> dict[str, Any]:
+def compare(rules: Rules, ratings: pd.DataFrame) -> dict[str, Any]:
     return {
-        "conditions": _conditions(study, ratings),
-        "comparisons": headline_tests(study, dict.fromkeys(all_comparisons(study), ratings)),
-        "categories": _categories(study, ratings),
-        "breakdowns": _breakdowns(study, ratings),
+        "conditions": _conditions(rules.study, ratings),
+        "comparisons": all_tests(rules, ratings),
+        "categories": _categories(rules, ratings),
+        "breakdowns": _breakdowns(rules, ratings),
     }
+
+
+def all_tests(rules: Rules, ratings: pd.DataFrame) -> list[dict[str, Any]]:
+    return headline_tests(rules, dict.fromkeys(all_comparisons(rules.study), ratings))
 
 
 def headline_tests(
-    study: Study, ratings: dict[tuple[str, str], pd.DataFrame]
+    rules: Rules, ratings: dict[tuple[str, str], pd.DataFrame]
 ) -> list[dict[str, Any]]:
     """Test each pair on its own ratings, and adjust over the pairs that were planned."""
-    planned = planned_comparisons(study)
     tests = {
-        (condition, baseline): stats.compare_conditions(own, condition=condition, baseline=baseline)
+        (condition, baseline): stats.compare_conditions(
+            own, condition=condition, baseline=baseline, **rules.circumstances
+        )
         for (condition, baseline), own in ratings.items()
     }
     adjusted = stats.adjust_p_values(
-        [t.p_value if pair in planned else None for pair, t in tests.items()], "holm"
+        [test.p_value if rules.is_planned(pair) else None for pair, test in tests.items()], "holm"
     )
     rows = []
     for (pair, test), p_holm in zip(tests.items(), adjusted, strict=True):
-        row = asdict(test) | {"p_holm": p_holm, "planned": pair in planned}
+        row = asdict(test) | {"p_holm": p_holm, "planned": rules.is_planned(pair)}
         del row["p_adjusted"]
-        rows.append(row)
+        rows.append(row if rules.study.has_outcome else row | {"reason": NO_OUTCOME})
     return rows
 
 
 def _conditions(study: Study, ratings: pd.DataFrame) -> list[dict[str, Any]]:
-    means = {mean.condition: asdict(mean) for mean in stats.condition_means(ratings)}
+    found = stats.condition_means(ratings, tasks_per_worker=study.most_tasks_per_worker)
+    means = {mean.condition: asdict(mean) for mean in found}
     unrated = "It has no counted ratings"
     if study.unsure_answer:
         unrated += ", or only unsure ones that the tests leave out"
     empty = dict.fromkeys(["mean", "ci_low", "ci_high", "workers"]) | {
         "queries": 0,
         "ratings": 0,
-        "reason": f"{unrated}.",
+        "reason": f"{unrated}." if study.has_outcome else NO_OUTCOME,
     }
     return [means.get(c.name, {"condition": c.name, **empty}) for c in study.conditions.all()]
 
 
-def _categories(study: Study, ratings: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+def _categories(rules: Rules, ratings: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
     if not ratings["category"].ne("").any():
         return {"means": [], "comparisons": []}
     tests = stats.compare_categories(
         ratings,
-        pairs=all_comparisons(study),
-        adjust=study.query_correction,  # type: ignore[arg-type]
+        pairs=all_comparisons(rules.study),
+        adjust=rules.study.query_correction,  # type: ignore[arg-type]
+        **rules.circumstances,
     )
     return {
         "means": records(stats.category_means(ratings)),
@@ -73,7 +82,8 @@ def _categories(study: Study, ratings: pd.DataFrame) -> dict[str, list[dict[str,
     }
 
 
-def _breakdowns(study: Study, ratings: pd.DataFrame) -> list[dict[str, Any]]:
+def _breakdowns(rules: Rules, ratings: pd.DataFrame) -> list[dict[str, Any]]:
+    study = rules.study
     given = _about_workers(study)
     wording = {
         question.key: question.text
@@ -86,7 +96,8 @@ def _breakdowns(study: Study, ratings: pd.DataFrame) -> list[dict[str, Any]]:
         found = stats.break_down(
             ratings.assign(about=ratings["worker"].map(group)),
             by="about",
-            pairs=planned_comparisons(study),
+            pairs=rules.planned,
+            share_at_look=rules.share_at_look,
         )
         breakdowns.append(
             {

@@ -21,16 +21,22 @@ def standing_ratings(study: Study) -> pd.DataFrame:
     """Every rating that its worker did not change, in the order stored, with whether `counted`."""
     code = {answer: index for index, answer in enumerate(study.answer_values)}
     rows = Rating.objects.standing().filter(place__task__study=study).order_by("pk")
-    fields = ["pk", "place__task", "place__participation", "answer", "place__state"]
+    fields = ["pk", "place", "place__task", "place__participation", "place__was_surplus_at_look"]
     # Packed as they arrive: half a million tuples would take ten times the memory.
     packed = array("q")
-    for pk, task, worker, answer, state in rows.values_list(*fields).iterator(10_000):
-        packed.extend((pk, task, worker or 0, code[answer], state == Place.State.COUNTED))
-    ids, tasks, workers, answers, counted = np.array(packed, dtype=np.int64).reshape(-1, 5).T
+    for *numbers, answer, state in rows.values_list(*fields, "answer", "place__state").iterator(
+        10_000
+    ):
+        packed.extend(number or 0 for number in numbers)
+        packed.extend((code[answer], state == Place.State.COUNTED))
+    columns = np.array(packed, dtype=np.int64).reshape(-1, 7).T
+    ids, places, tasks, workers, was_surplus, answers, counted = columns
     simulated = list(study.participations.filter(is_simulated=True).values_list("pk", flat=True))
     about = _tasks(study).loc[tasks].reset_index()
     return about.assign(
         id=ids,
+        place=places,
+        was_surplus_at_look=was_surplus.astype(bool),
         worker=pd.arrays.IntegerArray(workers.copy(), workers == 0),
         simulated=np.isin(workers, simulated),
         answer=pd.Categorical.from_codes(answers, pd.Index(study.answer_values, dtype=object)),

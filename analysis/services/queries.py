@@ -8,8 +8,9 @@ import pandas as pd
 
 from analysis import stats
 from analysis.models import QueryResult
-from analysis.report.wording import limits
+from analysis.report.wording import NO_OUTCOME, limits
 from analysis.services.comparisons import records
+from analysis.services.headline import Rules
 from annotation.models import Study
 from annotation.services.protocols import all_comparisons
 
@@ -19,10 +20,15 @@ LEAST_MOVE = 0.1
 
 
 def examine_queries(
-    study: Study, ratings: pd.DataFrame, settings: dict[str, Any]
+    rules: Rules, ratings: pd.DataFrame, settings: dict[str, Any]
 ) -> tuple[Iterator[QueryResult], dict[str, Any]]:
     """Return an unsaved result for each of the study's queries, and their summary."""
-    rule = {"adjust": settings["query_correction"], "alpha": study.alpha}
+    study = rules.study
+    rule = {
+        "adjust": settings["query_correction"],
+        "alpha": study.alpha,
+        "share_at_look": rules.share_at_look,
+    }
     overall = stats.kruskal_by_query(ratings, **rule)
     pairwise = stats.compare_queries(ratings, pairs=all_comparisons(study), **rule)
     verdicts = _verdicts(ratings, settings)
@@ -93,7 +99,8 @@ def _rows(
     for pk, key in study.queries.order_by("pk").values_list("pk", "key"):
         means = [task_means.get((key, condition)) for condition in conditions]
         if key not in tests:
-            yield QueryResult(query_id=pk, means=means, reason="It has no ratings to test.")
+            reason = "It has no ratings to test." if study.has_outcome else NO_OUTCOME
+            yield QueryResult(query_id=pk, means=means, reason=reason)
             continue
         test, known = tests[key], [mean for mean in means if mean is not None]
         found = {pair["verdict"] for pair in pairs[key]}

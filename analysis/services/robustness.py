@@ -9,17 +9,19 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from analysis import stats
-from analysis.services.comparisons import headline_tests
+from analysis.services.comparisons import all_tests, headline_tests
+from analysis.services.headline import Rules
 from annotation.models import Participation, Place, Study
+from annotation.services.people import spare_batches
 from annotation.services.protocols import all_comparisons
 
 FATES = ["active", "awaiting_review", "dropped", "excluded", "surplus", "erased", "counted"]
 
 
-def check(study: Study, given: pd.DataFrame, *, seed: int) -> dict[str, Any]:
+def check(rules: Rules, given: pd.DataFrame, *, seed: int) -> dict[str, Any]:
     """`given` holds every standing rating with its value, counted or not."""
+    study = rules.study
     draws = _draws(study)
-    pairs = all_comparisons(study)
     flow = _flow(study, draws)
     # Those who are still at work or await review are neither lost nor kept.
     attrition = stats.compare_attrition(
@@ -35,14 +37,15 @@ def check(study: Study, given: pd.DataFrame, *, seed: int) -> dict[str, Any]:
         "flow": flow,
         "attrition": asdict(attrition),
         "uncounted_ratings": int((~given["counted"]).sum()),
-        "all_ratings": headline_tests(study, dict.fromkeys(pairs, given)),
-        "concurrent": _concurrent(study, given[given["counted"]], draws),
+        "all_ratings": all_tests(rules, given),
+        "concurrent": _concurrent(rules, given[given["counted"]], draws),
     }
 
 
 def _draws(study: Study) -> pd.DataFrame:
     counted = Place.objects.filter(participation=OuterRef("pk"), state=Place.State.COUNTED)
     drawn = study.participations.filter(draw__isnull=False).select_related("condition")
+    drawn = drawn.exclude(pk__in=spare_batches(study))
     rows = [
         (each.pk, each.draw, str(each.condition), each.open_conditions, _fate(each, each.counts))
         for each in drawn.annotate(counts=Exists(counted)).order_by("pk").iterator()
@@ -76,15 +79,15 @@ def _flow(study: Study, draws: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def _concurrent(study: Study, counted: pd.DataFrame, draws: pd.DataFrame) -> list[dict[str, Any]]:
+def _concurrent(rules: Rules, counted: pd.DataFrame, draws: pd.DataFrame) -> list[dict[str, Any]]:
     periods = {
         (condition, baseline): stats.concurrent_period(
             draws, condition=condition, baseline=baseline
         )
-        for condition, baseline in all_comparisons(study)
+        for condition, baseline in all_comparisons(rules.study)
     }
     tests = headline_tests(
-        study, {pair: counted[counted["worker"].isin(p.workers)] for pair, p in periods.items()}
+        rules, {pair: counted[counted["worker"].isin(p.workers)] for pair, p in periods.items()}
     )
     return [
         test | {"workers_left_out": period.left_out, "reason": period.reason or test["reason"]}

@@ -7,6 +7,7 @@ from unfold import widgets
 from annotation.answers import format_answers, parse_answers
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, User
+from annotation.services.blinding import first_look
 from annotation.services.protocols import categories
 from annotation.services.studies import FIXED_ONCE_OPEN, change_settings
 
@@ -74,6 +75,11 @@ class StudySettingsForm(forms.ModelForm[Study]):
             field.show_hidden_initial = True
         for name in FIXED_ONCE_OPEN if self.instance.is_frozen else []:
             self.fields[name].disabled = True
+        if first_look(self.instance):
+            self.fields["reason"].help_text += (
+                " Results could already be seen, so the tests keep the ratings per task and the "
+                "analysis settings that they had then, and a change to those gives a follow-up."
+            )
 
     def clean(self) -> None:
         super().clean()

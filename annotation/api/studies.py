@@ -17,6 +17,7 @@ from annotation.models import Study
 from annotation.services import lifecycle, studies
 from annotation.services.blinding import is_blinded
 from annotation.services.cloning import clone_study
+from annotation.services.design_cautions import design_cautions
 from annotation.services.links import entry_url
 
 
@@ -31,6 +32,9 @@ class StudySerializer(SettingsSerializer):
         help_text=f"Yours: {', '.join(role.label for role in Role)}."
     )
     is_blinded = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField(
+        help_text="What its design cannot show. Read these before opening it."
+    )
     entry_url = serializers.SerializerMethodField(help_text="The link for workers, once open.")
     codes = serializers.DictField(
         child=serializers.CharField(), read_only=True, help_text="What workers get, by ending."
@@ -39,7 +43,16 @@ class StudySerializer(SettingsSerializer):
     class Meta(SettingsSerializer.Meta):
         fields = [
             *ListedStudySerializer.Meta.fields,
-            *("role", "is_blinded", "pause_reason", "entry_url", "codes", "baseline", *SETTINGS),
+            *(
+                "role",
+                "is_blinded",
+                "warnings",
+                "pause_reason",
+                "entry_url",
+                "codes",
+                "baseline",
+                *SETTINGS,
+            ),
         ]
 
     def get_role(self, study: Study) -> str | None:
@@ -48,6 +61,9 @@ class StudySerializer(SettingsSerializer):
 
     def get_is_blinded(self, study: Study) -> bool:
         return is_blinded(study)
+
+    def get_warnings(self, study: Study) -> list[str]:
+        return [] if study.origin == Study.Origin.IMPORTED else list(design_cautions(study))
 
     def get_entry_url(self, study: Study) -> str | None:
         return entry_url(study, self.context["request"]) if study.is_frozen else None

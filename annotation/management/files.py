@@ -26,8 +26,10 @@ def read_file(path: Path) -> bytes:
 
 def require_writable(path: Path) -> None:
     """Refuse a file that could not be written, before work that cannot be undone."""
-    target = path if path.exists() else path.resolve().parent
-    if path.is_dir() or not os.access(target, os.W_OK):
+    folder = path.resolve().parent
+    if path.is_dir() or not (
+        folder.is_dir() and os.access(path if path.exists() else folder, os.W_OK)
+    ):
         raise CasebenchError(
             f"Cannot write {path}: choose a file in a folder that you can write to."
         )

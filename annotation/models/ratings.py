@@ -29,6 +29,9 @@ class Place(models.Model):
     state = models.CharField(max_length=10, choices=State)
     # Why it was released.
     reason = models.CharField(max_length=200, blank=True)
+    # It was surplus when the target changed after a look at the results. If it counts now, it
+    # must not push a later place out of the ratings that the tests were planned for.
+    was_surplus_at_look = models.BooleanField(default=False)
 
     class Meta:
         constraints = [

@@ -284,8 +284,9 @@ class SpendingSettings(models.Model):
     max_paid: models.PositiveIntegerField[int | None, int | None] = _threshold(
         "cap on paid participations",
         None,
-        "The study pauses itself when this many have started a batch and not gone idle. If "
-        "empty, a live study opens with half as many again as it is to recruit, plus ten.",
+        "The most people who can be owed any pay. The study pauses itself when it is reached. "
+        "Somebody who starts and does nothing stops counting after the idle time. If empty, a "
+        "live study opens with half as many again as it is to recruit, plus ten.",
         most=10_000_000,
     )
     attrition_percent = models.PositiveIntegerField(

@@ -1,5 +1,7 @@
 """How many tasks one worker gets."""
 
+from typing import NamedTuple
+
 from django.db.models import Max, Sum
 
 from annotation.models import Study
@@ -8,6 +10,17 @@ from annotation.services.assignment import largest_batch, planned_targets
 
 # The analysis gives no verdict on a condition with fewer workers than this.
 FEWEST_WORKERS = 5
+
+
+class ConditionSize(NamedTuple):
+    ratings: int
+    most_on_a_task: int
+
+
+def condition_sizes(study: Study) -> dict[int, ConditionSize]:
+    """The planned ratings, by the id of each condition that has tasks for workers."""
+    arms = planned_targets(study).values_list("condition").annotate(Sum("planned"), Max("planned"))
+    return {pk: ConditionSize(ratings, most) for pk, ratings, most in arms}
 
 
 def batch_size(study: Study) -> int:
@@ -23,7 +36,10 @@ def batch_size(study: Study) -> int:
 
 def _default_size(study: Study) -> int:
     """The usual size, or less if that would leave a condition with too few workers."""
-    arms = planned_targets(study).values_list("condition").annotate(Sum("planned"), Max("planned"))
     # Nobody rates a task twice, so a target of five brings five workers whatever the batch.
-    limits = [total // FEWEST_WORKERS for _, total, most in arms if 0 < most < FEWEST_WORKERS]
+    limits = [
+        size.ratings // FEWEST_WORKERS
+        for size in condition_sizes(study).values()
+        if 0 < size.most_on_a_task < FEWEST_WORKERS
+    ]
     return max(1, min([USUAL_BATCH, *limits]))

@@ -3,12 +3,56 @@
 A researcher who watches the result grow may stop, top up or exclude because of it.
 """
 
+from dataclasses import dataclass
+
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
-from annotation.models import Place, Study, User
+from annotation.models import Place, Protocol, Study, User
 from annotation.services.events import log_event
 from annotation.services.locking import locked
+
+# The log's actions that show results, or each worker's condition and answers, during collection.
+EARLY_LOOKS = ("unblind", "reveal")
+# Those that mean that results were there for anybody to see.
+LATE_LOOKS = ("full", "close", "analyze")
+
+
+@dataclass(frozen=True)
+class FirstLook:
+    """When results could first be seen."""
+
+    protocol: Protocol
+    """The version in force. Every later one was made after results could be seen."""
+    while_collecting: bool
+    has_filled: bool
+    """Whether the study has been full, then or since."""
+    other_sizes: set[int]
+    """The other numbers of ratings per task that later versions set."""
+
+
+def first_look(study: Study) -> FirstLook | None:
+    """This goes by the order of the log, since a published archive keeps no exact times."""
+    logged = study.events.filter(action__in=["open", "amend", *EARLY_LOOKS, *LATE_LOOKS])
+    actions = list(logged.order_by("pk").values_list("action", flat=True))
+    opened = actions.index("open") if "open" in actions else 0
+    # Analysing a draft shows nothing, whereas the review page stays revealed once it has opened.
+    looks = [
+        index
+        for index, action in enumerate(actions)
+        if action in EARLY_LOOKS or (action in LATE_LOOKS and index >= opened)
+    ]
+    if not (looks and study.is_frozen):
+        return None
+    version = 1 + actions[: looks[0]].count("amend")
+    protocol, *later = study.protocols.filter(version__gte=version)
+    sizes = {each.content["ratings_per_task"] for each in later}
+    return FirstLook(
+        protocol=protocol,
+        while_collecting=actions[looks[0]] in EARLY_LOOKS,
+        has_filled="full" in actions,
+        other_sizes=sizes - {protocol.content["ratings_per_task"]},
+    )
 
 
 def is_blinded(study: Study) -> bool:

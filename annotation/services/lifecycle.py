@@ -12,8 +12,10 @@ from annotation.quality import guards
 from annotation.services import places, protocols
 from annotation.services.assignment import block_ratios, tasks_for_workers
 from annotation.services.batches import batch_size
+from annotation.services.blinding import note_if_full
+from annotation.services.design_cautions import shares_no_query
 from annotation.services.events import log_event
-from annotation.services.locking import locked
+from annotation.services.locking import locked, outdate_results
 from annotation.services.progress import workers_by_condition, workers_to_recruit
 from annotation.services.studies import apply_changes, check_names, set_planned_targets
 
@@ -26,6 +28,8 @@ def missing_before_opening(study: Study) -> list[str]:
     missing = []
     if not tasks_for_workers(study).exists():
         missing.append("tasks that are not withheld" if study.tasks.exists() else "tasks")
+    if study.origin == Study.Origin.LIVE and shares_no_query(study):
+        missing.append("a query that two conditions share, so that they can be compared")
     if not study.positive_answer:
         missing.append("the positive answer")
     if study.ratings_per_task is None and study.origin != Study.Origin.SANDBOX:
@@ -99,6 +103,9 @@ def close_study(*, study: Study, by: User | None) -> None:
     """Hand out no more batches, for good. Those who have one can finish it."""
     with locked(study.pk) as current:
         _require_state(current, State.OPEN, State.PAUSED, verb="closed")
+        note_if_full(current)
+        # While it collected, its tests were held to the threshold for stopping early.
+        outdate_results(current)
         _move(current, State.CLOSED, "close", "Closed the study.", by)
     study.refresh_from_db()
 

@@ -1,17 +1,23 @@
 """What a researcher should know before opening a draft, though none of it stops them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import Any
+
+from django.db import transaction
 
 from annotation.models import Study
 from annotation.recruiters.money import money_text
 from annotation.recruiters.recruitment import recruitment_of
+from annotation.services.design_cautions import design_cautions
 from annotation.services.hooks import run_hooks
-from annotation.services.lifecycle import default_cap
+from annotation.services.lifecycle import default_cap, open_study
 from annotation.services.links import is_public
+from annotation.services.locking import writing
 
 
 def opening_cautions(study: Study) -> Iterator[str]:
+    yield from design_cautions(study)
     yield from chain.from_iterable(run_hooks("opening_cautions", study))
     if study.origin != Study.Origin.LIVE:
         return
@@ -29,3 +35,13 @@ def opening_cautions(study: Study) -> Iterator[str]:
             f"It pauses itself at {cap:,} paid participations{cost}. Change that under Spending "
             "in the settings."
         )
+
+
+def cautions_if_opened(study: Study, changes: Mapping[str, Any]) -> list[str]:
+    """What the design could not show with these changes, from an opening that is taken back."""
+    with writing():
+        trial = Study.objects.get(pk=study.pk)
+        open_study(study=trial, by=None, changes=changes)
+        cautions = list(design_cautions(trial))
+        transaction.set_rollback(True)
+    return cautions

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Any
 
-from django.db.models import Count, F, Max, Q, Sum
+from django.db.models import Count, F, Q, Sum
 from django.utils import timezone
 
 from annotation.models import Condition, Participation, Place, Study, Task
-from annotation.services.assignment import planned_targets
-from annotation.services.batches import batch_size
+from annotation.services.batches import batch_size, condition_sizes
 from annotation.services.capacity import free_overdue_places
+from annotation.services.people import spare_batches
 
 State = Participation.State
 
@@ -107,12 +107,17 @@ def study_progress(study: Study) -> Progress:
     workers: dict[int, Counter[str]] = defaultdict(Counter)
     minutes: dict[int, list[float]] = defaultdict(list)
     finishes = []
-    drawn = study.participations.filter(condition__isnull=False)
+    drawn = study.participations.filter(condition__isnull=False).exclude(
+        pk__in=spare_batches(study)
+    )
     for pk, state, data, count in drawn.values_list("condition", "state", "data").annotate(
         n=Count("*")
     ):
         workers[pk][fate(state, data)] += count
-    timed = drawn.filter(state=State.FINISHED, consented_at__isnull=False, ended_at__isnull=False)
+    # The time of somebody who changed browser covers only part of their batch.
+    timed = drawn.filter(
+        first_worker="", state=State.FINISHED, consented_at__isnull=False, ended_at__isnull=False
+    )
     latest: Any = timed.order_by("-ended_at")[:TIMED_WORKERS]
     for pk, data, began, ended in latest.values_list(
         "condition", "data", "consented_at", "ended_at"
@@ -155,9 +160,8 @@ def workers_needed(study: Study) -> int:
 
 def workers_by_condition(study: Study) -> dict[int, int]:
     """By the id of each condition that has tasks for workers."""
-    arms = planned_targets(study).values_list("condition").annotate(Sum("planned"), Max("planned"))
     batch = batch_size(study)
-    return {pk: fewest_workers(total, most, batch=batch) for pk, total, most in arms}
+    return {pk: fewest_workers(*size, batch=batch) for pk, size in condition_sizes(study).items()}
 
 
 def fewest_workers(ratings: int, most_on_a_task: int, *, batch: int) -> int:

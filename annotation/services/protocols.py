@@ -79,6 +79,10 @@ def freeze_protocol(study: Study, *, reason: str = "") -> Protocol:
         # Sorted here, because databases differ in how they order text.
         "tasks": {"count": len(tasks), "sha256": _digest(sorted(tasks, key=lambda row: row[0]))},
     }
+    if counts := dict(
+        study.queries.exclude(ratings_per_task=None).values_list("key", "ratings_per_task")
+    ):
+        content["query_counts"] = counts
     return study.protocols.create(
         version=study.protocols.count() + 1, content=content, digest=_digest(content), reason=reason
     )

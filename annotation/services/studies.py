@@ -25,7 +25,7 @@ from annotation.quality.defaults import add_default_checks
 from annotation.questionnaire import parse_questionnaire
 from annotation.services import places, protocols
 from annotation.services.assignment import planned_targets
-from annotation.services.blinding import note_if_full
+from annotation.services.blinding import first_look, note_if_full
 from annotation.services.events import log_event
 from annotation.services.locking import locked, outdate_results
 
@@ -251,6 +251,9 @@ def _amend(study: Study, names: list[str], *, by: User | None, reason: str) -> N
         )
     note_if_full(study)
     if "ratings_per_task" in names:
+        if first_look(study):
+            surplus = Place.objects.filter(task__study=study, state=Place.State.SURPLUS)
+            surplus.update(was_surplus_at_look=True)
         set_planned_targets(study)
     protocol = protocols.freeze_protocol(study, reason=reason)
     description = f"Amended {_listed(names)} (protocol version {protocol.version}): {reason}"

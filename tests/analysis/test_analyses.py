@@ -86,7 +86,7 @@ def test_analysis_names_the_ratings_it_used_and_knows_when_it_is_out_of_date(com
     rate_all(join(study))
     unfinished = join(study)
     rate_next(unfinished)
-    command("analyze", "study")
+    command("analyze", "study", "--unblind")
     ids = list(Rating.objects.counted().order_by("pk").values_list("pk", flat=True))
     assert Analysis.objects.get().rating_ids == [[ids[0], ids[2]]]
     assert "Out of date" not in admin_client.get("/admin/studies/study/results/").text

@@ -96,7 +96,7 @@ def test_finding_explains_an_interval_that_disagrees_with_its_test():
 
 
 def test_an_effect_size_of_another_kind_than_its_column_is_named():
-    letters = {"a": "10000", "b": "01101", "c": "22120"}
+    letters = {"a": "1000010", "b": "0110110", "c": "2212021"}
     answers = {(q, arm): letters[arm][n:] for n, q in enumerate("xyz") for arm in letters}
     study = study_of(answers, answer_kind="scale", positive_answer="1")
 
@@ -157,6 +157,9 @@ THIN = {
     "only unsure": lambda: study_of(
         {("x", "a"): "??", ("x", "b"): "s?", ("y", "b"): "u"}, unsure_answer="unsure"
     ),
+    "three workers": lambda: study_of(
+        {(q, c): "ssu"[:: 1 if q == c else -1] for q in "ab" for c in "ab"}
+    ),
     "draft": draft_study,
 }
 
@@ -166,7 +169,7 @@ def test_thin_data_is_undefined_with_a_reason_everywhere(case, command, admin_cl
     study = THIN[case]()
 
     # Printing it as JSON refuses NaN.
-    result = command("analyze", "study", "--json")
+    result = command("analyze", "study", "--unblind", "--json")
 
     assert all(row["p_value"] is None and row["reason"] for row in result["comparisons"])
     address = f"/admin/studies/study/results/{study.analyses.get().pk}/"

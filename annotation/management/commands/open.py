@@ -1,9 +1,16 @@
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
+from annotation.errors import CasebenchError
 from annotation.management.base import CasebenchCommand
+from annotation.models import Study
+from annotation.models.recruiting import Recruitment
+from annotation.recruiters.recruitment import change_terms
 from annotation.services.lifecycle import open_study
 from annotation.services.links import entry_url
+from annotation.services.locking import writing
+from annotation.services.opening import cautions_if_opened
 from annotation.services.progress import workers_needed, workers_to_recruit
 from annotation.services.studies import find_study
 
@@ -15,12 +22,25 @@ class Command(CasebenchCommand):
         parser.add_argument("slug", metavar="SLUG")
         parser.add_argument("--ratings-per-task", type=int, metavar="N", help="each task's target")
         parser.add_argument("--tasks-per-worker", type=int, metavar="B", help="the size of a batch")
+        parser.add_argument(
+            "--pay-by",
+            choices=Recruitment.PayBy.values,
+            help="how workers who come by an open link are paid; by default they must give an id",
+        )
 
     def run(self, **options: Any) -> None:
         study = find_study(options["slug"])
         names = ("ratings_per_task", "tasks_per_worker")
         changes = {name: options[name] for name in names if options[name] is not None}
-        open_study(study=study, by=None, changes=changes)
+        cautions = cautions_if_opened(study, changes)
+        for caution in cautions:
+            self.warn(caution)
+        if cautions and sys.stdin.isatty() and not self.as_json:
+            _confirm(study)
+        with writing():
+            if options["pay_by"]:
+                change_terms(study=study, changes={"pay_by": options["pay_by"]}, by=None)
+            open_study(study=study, by=None, changes=changes)
         if changes.get("tasks_per_worker") not in (None, study.tasks_per_worker):
             self.warn(
                 f"Batches hold {study.tasks_per_worker} tasks: a larger one would repeat a query."
@@ -36,8 +56,14 @@ class Command(CasebenchCommand):
                 "workers": workers,
                 "workers_to_recruit": workers_to_recruit(study),
                 "protocol_sha256": study.protocols.latest().digest,
+                "warnings": cautions,
             },
             f"“{study.slug}” is open: {study.ratings_per_task} ratings per task, "
             f"{study.tasks_per_worker} tasks per worker, at least {workers:,} workers.",
             f"Link for workers: {link}",
         )
+
+
+def _confirm(study: Study) -> None:
+    if input("Its design cannot change afterwards. Open it? [y/N] ").lower() not in ("y", "yes"):
+        raise CasebenchError(f"“{study.slug}” is still a draft.")

@@ -1,0 +1,47 @@
+"""What a look at the results means for the tests, in words.
+
+Analyses that release 0.1.0 stored made no allowance for looks, and have nothing to say here.
+"""
+
+from collections.abc import Iterator
+
+from analysis import numbers
+from analysis.models import Analysis
+from annotation.plurals import count
+
+
+def stopping_rule(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    """A heading and a sentence, if the study may have been stopped because of its results."""
+    if not (look := analysis.result.get("early_look")):
+        return
+    share = numbers.percent(look["share"])
+    heading, what = ("Still collecting.", f"The study has {share} of its planned ratings")
+    if not look["is_collecting"]:
+        heading = "Stopped early after a look."
+        what = f"The study ended with {share} of its planned ratings, after results could be seen"
+    yield (
+        heading,
+        f"{what}, so the p-values and the intervals of differences are adjusted by an "
+        "O’Brien–Fleming boundary. To be significant, a result needs what would otherwise be "
+        f"p < {look['threshold']:.2g}.",
+    )
+
+
+def later_changes(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    """A heading and a sentence, if the study was enlarged or its rules changed after a look."""
+    if not (follow_up := analysis.result.get("follow_up")):
+        return
+    sentences = []
+    if added := follow_up["added_ratings"]:
+        sentences.append(
+            "The number of ratings per task was raised after results could be seen. The tests use "
+            f"the {count(analysis.result['ratings'] - added, 'rating')} that were planned before "
+            f"then, and the labels use the {added:,} later ones too."
+        )
+    if amended := follow_up["amended"]:
+        sentences.append(
+            f"These settings were changed after results could be seen: {', '.join(amended)}. The "
+            "tests keep the earlier ones."
+        )
+    sentences.append("The analysis with the changes is given as an exploratory follow-up.")
+    yield "Changed after a look.", " ".join(sentences)
