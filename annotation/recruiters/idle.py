@@ -58,7 +58,9 @@ def stop_all_with_ids(study: Study) -> None:
     """
     now = timezone.now()
     working = study.participations.filter(state__in=rating.WORKING, recruiter_id__isnull=False)
-    if working.filter(Q(deadline__gt=now) | Q(active_at__gte=now - GRACE)).exists():
+    is_recent = Q(deadline__gt=now) | Q(active_at__gte=now - GRACE)
+    # Whoever has done no page loses no work by being stopped.
+    if working.filter(is_recent, position__gt=1).exists():
         raise CasebenchError(
             "Somebody may still be at work, and could not be paid without the ids. Wait until "
             "they have finished or been idle for an hour."

@@ -108,7 +108,9 @@ def _admit(request: HttpRequest, study: Study, link: Link) -> Participation:
 
 def _remembered(request: HttpRequest, study: Study) -> Participation | None:
     token = request.COOKIES.get(RESUME_COOKIE, "")
-    return study.participations.filter(token=token).first() if token.isprintable() else None
+    if not (token and token.isprintable()):
+        return None
+    return study.participations.filter(token=token).first()
 
 
 def _is_theirs(remembered: Participation, claim: Claim) -> bool:

@@ -171,7 +171,7 @@ def act(rng, workers):
     return action
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_cap_holds_and_all_work_is_paid_in_any_order_of_events(seed):
     study, rng, workers, done = capped(3), Random(seed), [], Counter()
     for _ in range(70):

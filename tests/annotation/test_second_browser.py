@@ -13,7 +13,7 @@ from annotation.recruiters.fairness import hourly_rates
 from annotation.recruiters.idle import idle_workers, stop_idle
 from annotation.recruiters.invitations import invite, invited
 from annotation.recruiters.recruitment import change_terms, recruitment_of
-from annotation.services import lifecycle, participations, people, rating
+from annotation.services import lifecycle, participations, people, privacy, rating
 from annotation.services.capacity import free_overdue_places
 from annotation.services.links import entry_path
 from tests.browsing import CookielessClient, post, see
@@ -300,3 +300,15 @@ def test_stopping_in_the_first_browser_is_final():
     rating.stop(participation=begin(study, pages=1))
 
     assert USED in Client().get(f"{entry_path(study)}?worker=ann").text
+
+
+def test_erasure_reaches_both_browsers_and_frees_no_place_under_the_cap():
+    study = recruiting_study("open", terms={"reward_cents": None})
+    first = begin(study, pages=1)
+    second = rate_all(begin(study))
+
+    privacy.erase_participation(participation=second, by=None)
+
+    first.refresh_from_db()
+    assert (first.state, Rating.objects.count(), study.recruiter_ids.count()) == ("erased", 0, 0)
+    assert paid_participations(study) == 1

@@ -31,7 +31,7 @@ def test_a_worker_finishes_in_another_browser_and_nobody_else_sees_their_pages(s
     answer(first, "Safe")
 
     give_id(second, link, "ann")
-    expect(second.get_by_role("status")).to_contain_text("only the tasks that are left")
+    expect(second.locator(".notice")).to_contain_text("only the tasks that are left")
     button(second, "I agree to take part").click()
     pass_tutorial(second)
     finish(second, "Safe")

@@ -7,7 +7,7 @@ import pytest
 from django.apps import apps
 
 from annotation.api.tokens import create_token
-from annotation.errors import SettingError
+from annotation.errors import CasebenchError, SettingError
 from annotation.models import RecruiterId
 from annotation.recruiters import ledger
 from annotation.recruiters.dues import accounts_of, fingerprint_of, to_approve
@@ -17,8 +17,9 @@ from annotation.recruiters.recruitment import change_terms, choose_recruiter, re
 from annotation.services import lifecycle
 from annotation.services.cloning import clone_study
 from annotation.services.links import entry_path
-from tests.factories import draft_study, join, opened_study, rate_all
-from tests.recruiters.steps import owner, pid, recruiting_study, upload, url
+from annotation.services.privacy import purge_recruiter_ids
+from tests.factories import draft_study, join, opened_study, rate_all, rate_next
+from tests.recruiters.steps import later, owner, pid, recruiting_study, upload, url
 
 pytestmark = pytest.mark.django_db
 
@@ -189,3 +190,16 @@ def test_a_study_that_was_running_without_ids_goes_on_as_it_was():
         "id",
         "id",
     ]
+
+
+def test_ids_are_not_purged_from_under_somebody_who_is_midway():
+    study = recruiting_study("open")
+    rate_next(join(study, "ann"))
+    lifecycle.close_study(study=study, by=None)
+
+    with pytest.raises(CasebenchError, match="still be at work"):
+        purge_recruiter_ids(study=study, by=None)
+    with later(hours=2), pytest.raises(CasebenchError, match="still owed"):
+        purge_recruiter_ids(study=study, by=None)
+
+    assert study.recruiter_ids.get().participation.state == "rating"
