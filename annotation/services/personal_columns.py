@@ -17,7 +17,7 @@ HEADING = re.compile(
 def personal_columns(study: Study) -> list[str]:
     """Those whose heading names a person, or that hold an email address."""
     seen: set[str] = set()
-    found = set()
+    found: set[str] = set()
     for metadata in study.tasks.exclude(metadata={}).values_list("metadata", flat=True):
         seen.update(metadata)
         found.update(name for name, value in metadata.items() if ADDRESS.fullmatch(str(value)))
