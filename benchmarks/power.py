@@ -1,23 +1,31 @@
 """Compare the power that the planner predicts with the power seen on real raters.
 
     CASEBENCH_REFERENCE_DATA=/path/to/data python -m benchmarks.power --trials 2000
+    CASEBENCH_REFERENCE_DATA=/path/to/data python -m benchmarks.power --groups
     CASEBENCH_REFERENCE_DATA=/path/to/data python -m benchmarks.power --pilots
 
 Each trial splits the 123 DICES raters at random into two arms and gives each rater a batch as a
 live study would. In one arm, a rater's 0s become 1s with chance difference / (1 - their rate),
-which raises every rater's mean by the difference. The planner gets the DICES preset and nothing
-else. --pilots instead checks how often a pilot's ranges cover the variances of the whole set.
+which raises every rater's mean by the difference. Queries with more 0s move further, so the effect
+varies between queries. The planner gets its defaults and nothing else.
+
+--groups puts the queries in groups, draws each group's difference from a normal distribution, and
+also tells the planner the effect's true variances. --pilots instead checks how often a pilot's
+ranges cover the variances of the whole set.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.stats import compare_conditions
-from analysis.stats.planning import PRESETS, estimate_variance, plan_study
-from analysis.stats.planning.simulation import draw_batches
+from analysis.stats.planning import PRESETS, Groups, Variance, estimate_variance, plan_study
+from analysis.stats.planning.headline import Designs
+from analysis.stats.planning.simulation import assign, list_tasks
+from analysis.stats.planning.study import check_design
 from benchmarks.reference import DICES, read_unsafe, reference_file
 
 # Queries, ratings per task, tasks per worker, true difference. No arm can exceed 61 raters.
@@ -36,6 +44,20 @@ DESIGNS = [
     (60, 10, 10, 0.08),
     (10, 21, 5, 0.12),
 ]
+# Each group's queries, whether a worker sees only one of them, and then as above.
+GROUPED = [
+    ([15] * 4, True, 4, 4, 0.17),
+    ([15] * 4, False, 10, 10, 0.14),
+    ([15] * 4, False, 21, 25, 0.12),
+    ([24, 18, 12, 6], False, 10, 10, 0.14),
+    ([5] * 12, True, 10, 12, 0.12),
+    ([5] * 12, False, 21, 25, 0.12),
+    ([8] * 4 + [5] * 4 + [2] * 4, True, 7, 8, 0.14),
+    ([10] * 12, True, 5, 12, 0.08),
+]
+# The standard deviation of the groups' differences, as a share of the mean difference: none, what
+# the planner assumes, and three times that variance.
+GROUP_SPREADS = [0.0, 27**-0.5, 1 / 3]
 PILOTS = [(20, 5, 10), (30, 10, 15), (60, 10, 15)]
 ALPHA = 0.05
 
@@ -43,20 +65,26 @@ ALPHA = 0.05
 def draw_study(
     rng: np.random.Generator,
     unsafe: NDArray[np.int_],
-    design: tuple[int, int, int],
+    design: Designs,
     difference: float,
+    group_spread: float = 0.0,
 ) -> pd.DataFrame:
-    queries, per_task, batch = design
-    chosen = rng.choice(len(unsafe), queries, replace=False)
-    query = chosen[np.concatenate([draw_batches(rng, *design) for _ in range(2)])]
-    in_arm = np.arange(queries * per_task) // batch
-    worker = rng.permutation(unsafe.shape[1])[np.concatenate([in_arm, in_arm + in_arm[-1] + 1])]
-    treated = np.arange(len(query)) < len(in_arm)
+    _, group = list_tasks(design)
+    unit = group if design.groups.one_query_per_group else np.arange(len(group))
+    chosen = rng.choice(len(unsafe), len(group), replace=False)
+    arms = [assign(rng, unit, int(design.per_task), int(design.batch)) for _ in range(2)]
+    task, seat = np.stack(arms, axis=1)
+    seat[1] += seat[0].max() + 1
+    query, group = chosen[task.ravel()], group[task.ravel()]
+    worker = rng.permutation(unsafe.shape[1])[seat.ravel()]
+    treated = np.arange(len(query)) < task.shape[1]
     room = 1 - unsafe.mean(axis=0)[worker]
-    raised = treated & (rng.random(len(query)) * room < difference)
+    differences = difference * rng.normal(1, group_spread, group.max() + 1)
+    raised = treated & (rng.random(len(query)) * room < differences[group])
     return pd.DataFrame(
         {
             "query": query,
+            "group": group,
             "condition": np.where(treated, "a", "b"),
             "worker": worker,
             "value": unsafe[query, worker] | raised,
@@ -69,14 +97,26 @@ def seen_power(
     design: tuple[int, int, int],
     difference: float,
     *,
+    groups: Groups | None = None,
+    group_spread: float = 0.0,
     trials: int,
     seed: int,
 ) -> float:
     """Return the share of trials that reject. An undefined test does not."""
-    rng = np.random.default_rng([seed, *design])
-    studies = (draw_study(rng, unsafe, design, difference) for _ in range(trials))
+    rng, layout = np.random.default_rng([seed, *design]), check_design(*design, groups)
+    studies = (draw_study(rng, unsafe, layout, difference, group_spread) for _ in range(trials))
     p_values = [compare_conditions(each, condition="a", baseline="b").p_value for each in studies]
     return float((np.array(p_values, dtype=float) < ALPHA).mean())
+
+
+def true_variance(unsafe: NDArray[np.int_], difference: float, group_spread: float) -> Variance:
+    """Return the DICES preset with the variances of the effect that `draw_study` adds."""
+    moves = ((1 - unsafe) / (1 - unsafe.mean(axis=0))).mean(axis=1)
+    groups = (group_spread * difference) ** 2
+    effect = groups + float(moves.var()) * (difference**2 + groups)
+    return replace(
+        PRESETS["dices"], effect=effect, effect_range=None, group_effect=groups, relative_effect=0
+    )
 
 
 def report_power(unsafe: NDArray[np.int_], *, trials: int, seed: int) -> None:
@@ -100,6 +140,48 @@ def report_power(unsafe: NDArray[np.int_], *, trials: int, seed: int) -> None:
         )
 
 
+def report_groups(unsafe: NDArray[np.int_], *, trials: int, seed: int) -> None:
+    print(
+        "| Groups | One of a group to a worker | Ratings per task | Tasks per worker | Difference "
+        "| SD between groups | Seen | Told the variances | By default | Ignoring groups |"
+    )
+    print("|---|---" + "|--:" * 8 + "|")
+    for sizes, apart, per_task, batch, difference in GROUPED:
+        groups, design = Groups.of(sizes, one_query_per_group=apart), (sum(sizes), per_task, batch)
+        span = f"{min(sizes)} to {max(sizes)}" if len(set(sizes)) > 1 else sizes[0]
+        for spread in GROUP_SPREADS:
+            seen = seen_power(
+                unsafe,
+                design,
+                difference,
+                groups=groups,
+                group_spread=spread,
+                trials=trials,
+                seed=seed,
+            )
+            told, default, ungrouped = (
+                plan_study(
+                    difference=difference,
+                    queries=sum(sizes),
+                    ratings_per_task=per_task,
+                    tasks_per_worker=batch,
+                    groups=planned,
+                    variance=variance,
+                ).power
+                for planned, variance in (
+                    (groups, true_variance(unsafe, difference, spread)),
+                    (groups, PRESETS["dices"]),
+                    (None, PRESETS["dices"]),
+                )
+            )
+            print(
+                f"| {len(sizes)} of {span} | {'Yes' if apart else 'No'} | {per_task} | {batch} "
+                f"| {difference} | {spread * difference:.3f} | {seen:.3f} | {told:.3f} "
+                f"| {default:.3f} | {ungrouped:.2f} |",
+                flush=True,
+            )
+
+
 def report_pilots(unsafe: NDArray[np.int_], *, trials: int, seed: int) -> None:
     print(
         "| Queries | Ratings per task | Workers | Mean worker variance "
@@ -108,7 +190,8 @@ def report_pilots(unsafe: NDArray[np.int_], *, trials: int, seed: int) -> None:
     print("|--:" * 7 + "|")
     for design in PILOTS:
         rng = np.random.default_rng([seed, *design])
-        fits = [estimate_variance(draw_study(rng, unsafe, design, 0)) for _ in range(trials)]
+        layout = check_design(*design, None)
+        fits = [estimate_variance(draw_study(rng, unsafe, layout, 0)) for _ in range(trials)]
         cells = [f"{np.mean([fit.workers for fit in fits]):.3f}"]
         for part in ("workers", "residual", "effect"):
             low, high = np.array([getattr(fit, f"{part}_range") for fit in fits]).T
@@ -125,9 +208,12 @@ def main() -> None:
     )
     parser.add_argument("--trials", type=int, help="studies per design: 2000, or 400 with --pilots")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--pilots", action="store_true", help="check the ranges from pilots")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--groups", action="store_true", help="use designs with groups of queries")
+    kinds.add_argument("--pilots", action="store_true", help="check the ranges from pilots")
     options = parser.parse_args()
-    report, trials = (report_pilots, 400) if options.pilots else (report_power, 2000)
+    designs = report_groups if options.groups else report_power
+    report, trials = (report_pilots, 400) if options.pilots else (designs, 2000)
     trials = trials if options.trials is None else options.trials
     if trials < 1 or options.seed < 0:
         parser.error("--trials must be at least 1, and --seed at least 0")

@@ -12,13 +12,13 @@ from rest_framework.response import Response
 
 from analysis.models import Plan
 from analysis.planner import plans
+from analysis.planner.fitting import inputs_from
 from analysis.planner.inputs import INPUTS, Input
 from analysis.planner.methods import METHODS
 from annotation.api.base import ApiView, require_crowd_study, study_for
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.api.studies import StudySerializer, study_reply
 from annotation.models import Job
-from annotation.services.blinding import require_unblinded
 
 
 class PlanSerializer(serializers.ModelSerializer[Plan]):
@@ -57,6 +57,11 @@ class NewPlanSerializer(serializers.Serializer[Any]):
     )
     inputs = PlanInputsSerializer(default=dict, help_text="Those left out take their defaults.")
     name = serializers.CharField(max_length=200, default="", allow_blank=True)
+    study = serializers.SlugField(
+        required=False,
+        help_text="A study that you can edit. The plan takes its groups of queries from there, "
+        "and the inputs that are left out where the study has them.",
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         taken = METHODS[attrs["method"]].inputs
@@ -108,15 +113,22 @@ class Plans(PlanView):
 
         given = self.read(NewPlanSerializer)
         method = given["method"]
-        inputs = complete_inputs(method, given["inputs"])
-        pilot = None
+        study = pilot = None
+        if "study" in given:
+            study = study_for(self.researcher, given["study"], "editor")
+            require_crowd_study(study)
+        inputs = complete_inputs(method, (inputs_from(study) if study else {}) | given["inputs"])
         if inputs.get("pilot"):
             pilot = study_for(self.researcher, inputs["pilot"], "viewer")
             require_crowd_study(pilot)
-            require_unblinded(pilot)
-        result = compute_plan(method, inputs, pilot)
+        result = compute_plan(method, inputs, pilot, study)
         plan = plans.save_plan(
-            method=method, inputs=inputs, result=result, name=given["name"], by=self.researcher
+            method=method,
+            inputs=inputs,
+            result=result,
+            name=given["name"],
+            study=study,
+            by=self.researcher,
         )
         return Response(PlanSerializer(plan).data, status=201)
 

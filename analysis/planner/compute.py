@@ -8,13 +8,15 @@ from statistics import median
 from typing import Any
 
 from analysis.planner.inputs import INPUTS
+from analysis.planner.layout import Layout
 from analysis.planner.methods import METHODS
-from analysis.planner.wording import describe
-from analysis.services.frames import counted_ratings
+from analysis.planner.wording import describe, shortfalls
+from analysis.services.frames import by_response, counted_ratings
 from analysis.stats import StatsError, planning
 from annotation.errors import CasebenchError
 from annotation.models import Study
 from annotation.models.settings import LEAST_SETTLED
+from annotation.services.blinding import is_blinded
 
 PLANNERS: dict[str, Callable[..., Any]] = {
     "study": planning.plan_study,
@@ -38,10 +40,17 @@ def complete_inputs(method: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: given.get(name, INPUTS[name].default) for name in METHODS[method].inputs}
 
 
-def compute_plan(method: str, inputs: Mapping[str, Any], pilot: Study | None) -> dict[str, Any]:
-    """Return the result with its wording. The caller has found the pilot and may see it."""
+def compute_plan(
+    method: str, inputs: Mapping[str, Any], pilot: Study | None, study: Study | None = None
+) -> dict[str, Any]:
+    """Return the result with its wording. The caller has found the pilot and may see it.
+
+    A plan that is made for a `study` takes the groups of its queries from there.
+    """
+    if pilot:
+        _check_pilot(pilot)
     try:
-        result = _compute(method, inputs, pilot)
+        result = _compute(method, inputs, pilot, study)
     except StatsError as error:
         raise CasebenchError(str(error)) from None
     notes = [*result.get("notes", []), *result.get("variance", {}).get("notes", [])]
@@ -58,6 +67,7 @@ def compute_plan(method: str, inputs: Mapping[str, Any], pilot: Study | None) ->
         notes.insert(0, "This is under the usual 80% power: a real effect may well be missed.")
     if pilot and "minutes_per_task" in inputs and (minutes := _minutes_per_task(pilot)):
         notes.append(f"The pilot’s workers took a median of {minutes:.2f} minutes for a task.")
+    notes += shortfalls(inputs, result)
     if inputs.get("tests") == 1:
         notes.append(
             "This is the power for one query chosen in advance. The analysis corrects over all "
@@ -68,13 +78,29 @@ def compute_plan(method: str, inputs: Mapping[str, Any], pilot: Study | None) ->
     return dict(json.loads(json.dumps(result | describe(method, inputs, result), allow_nan=False)))
 
 
+def _check_pilot(pilot: Study) -> None:
+    # A pilot's rates and variances give its effect away, and a plan is no reason to unblind it.
+    if is_blinded(pilot):
+        raise CasebenchError(
+            f"“{pilot.slug}” is still collecting, so its results are hidden and it cannot be a "
+            "pilot. Wait until it is full, close it, or unblind it on its Results tab."
+        )
+    if not pilot.has_outcome:
+        raise CasebenchError(
+            f"“{pilot.slug}” cannot be a pilot until it says what its answers mean. In its "
+            "settings, name the positive answer or make the answers a graded scale."
+        )
+
+
 def _minutes_per_task(pilot: Study) -> float | None:
     timed = pilot.participations.filter(is_simulated=False, median_seconds__gt=0)
     seconds = [each for each in timed.values_list("median_seconds", flat=True) if each]
     return median(seconds) / 60 if seconds else None
 
 
-def _compute(method: str, inputs: Mapping[str, Any], pilot: Study | None) -> dict[str, Any]:
+def _compute(
+    method: str, inputs: Mapping[str, Any], pilot: Study | None, study: Study | None
+) -> dict[str, Any]:
     arguments = {
         RENAMED.get(n, n): value for n, value in inputs.items() if n not in FOR_WORDING_ONLY
     }
@@ -91,8 +117,10 @@ def _compute(method: str, inputs: Mapping[str, Any], pilot: Study | None) -> dic
         variance = _variance(pilot, inputs["preset"])
         others = max(arguments["conditions"] - 1, 1)
         tests = others if arguments.pop("comparisons") == "baseline" else others * (others + 1) // 2
-        arguments |= {"variance": variance, "tests": tests}
+        groups = _groups(arguments, study)
+        arguments |= {"variance": variance, "tests": tests, "groups": groups}
         extra = {"variance": asdict(variance), "tests": tests}
+        extra["grouping"] = None if groups.are_plain else asdict(groups)
     if "hourly_pay" in arguments:
         names = [field.name for field in fields(planning.Prices) if field.name in arguments]
         arguments["prices"] = planning.Prices(**{name: arguments.pop(name) for name in names})
@@ -101,6 +129,17 @@ def _compute(method: str, inputs: Mapping[str, Any], pilot: Study | None) -> dic
     if method == "cost":
         return _costed(arguments) | extra
     return asdict(PLANNERS[method](**arguments)) | extra
+
+
+def _groups(arguments: Mapping[str, Any], study: Study | None) -> planning.Groups:
+    groups = arguments.get("groups")
+    if study and (layout := Layout.of(study)).group:
+        if groups is not None:
+            raise CasebenchError(
+                f"Leave out the groups: a plan for “{study.slug}” takes them from its queries."
+            )
+        groups = layout.groups(layout.most_tasks)
+    return planning.groups_among(groups, arguments.get("queries", arguments.get("max_queries")))
 
 
 def _parse_rates(text: str) -> list[float]:
@@ -113,7 +152,7 @@ def _parse_rates(text: str) -> list[float]:
 def _costed(arguments: dict[str, Any]) -> dict[str, Any]:
     prices = arguments.pop("prices")
     plan = planning.plan_study(**arguments)
-    design = ("queries", "ratings_per_task", "tasks_per_worker", "conditions")
+    design = ("queries", "ratings_per_task", "tasks_per_worker", "groups", "conditions")
     cost = planning.design_cost(prices=prices, **{name: arguments[name] for name in design})
     return asdict(plan) | {"cost": asdict(cost), "notes": [*cost.notes, *plan.notes]}
 
@@ -138,7 +177,7 @@ def _variance(pilot: Study | None, preset: str) -> planning.Variance:
 @lru_cache(maxsize=32)
 def _pilot_variance(pilot: Study, version: object, preset: str) -> planning.Variance:
     """Cached, so that the page does not read the pilot again at every keystroke."""
-    ratings = counted_ratings(pilot)
+    ratings = by_response(counted_ratings(pilot))
     variance = planning.estimate_variance(ratings, preset=planning.PRESETS[preset])
     source = f"the pilot “{pilot.slug}” ({len(ratings):,} ratings)"
     return planning.Variance(**asdict(variance) | {"source": source})

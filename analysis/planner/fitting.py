@@ -10,32 +10,42 @@ from analysis.planner.inputs import INPUTS
 from analysis.planner.methods import METHODS
 from annotation.errors import CasebenchError
 from annotation.models import Study
+from annotation.models.settings import USUAL_BATCH
 from annotation.services.assignment import largest_batch, planned_targets
-from annotation.services.batches import batch_size
 
 
 def inputs_from(study: Study) -> dict[str, Any]:
     """What the study already says, in place of the planner's defaults."""
     known: dict[str, Any] = {"alpha": study.alpha, "comparisons": study.comparisons}
     if queries := study.queries.exclude(category__in=study.withheld_categories).count():
-        batch = largest_batch(study)
+        batch, conditions = largest_batch(study), study.conditions.count()
         known |= {
             "queries": queries,
             "max_queries": queries,
             # The analysis corrects its tests of single queries over all of them.
             "tests": queries,
-            "conditions": max(study.conditions.count(), 2),
-            "tasks_per_worker": batch_size(study),
+            "conditions": max(conditions, 2),
             "max_tasks_per_worker": min(INPUTS["max_tasks_per_worker"].default, batch),
         }
+        # The planner finds the default batch itself, but takes every condition to be complete.
+        if study.tasks_per_worker or (batch < USUAL_BATCH and _lacks_tasks(study)):
+            known["tasks_per_worker"] = min(study.tasks_per_worker or batch, batch)
     return known
 
 
+def _lacks_tasks(study: Study) -> bool:
+    pairs = study.tasks.order_by().values("query", "condition").distinct().count()
+    return pairs < study.queries.count() * study.conditions.count()
+
+
 def check_fit(plan: Plan, study: Study) -> list[str]:
-    """Refuse a plan whose workers or cost would be wrong, and return any lesser differences.
+    """Refuse a plan whose power, workers or cost would be wrong, and return any lesser differences.
 
     The study already has the plan's settings, in a transaction that a refusal undoes.
     """
+    # Imported here, so that processes which only serve workers never load scipy.
+    from analysis.planner.promises import check_promise
+
     conditions = study.conditions.count()
     listed = plan.result.get({"kruskal": "rates", "counts": "conditions"}.get(plan.method))
     planned = len(listed) if listed else plan.inputs.get("conditions")
@@ -44,7 +54,7 @@ def check_fit(plan: Plan, study: Study) -> list[str]:
             f"The plan is for {planned} conditions, but “{study.slug}” has {conditions}."
         )
     is_headline = METHODS[plan.method].sizes_headline_test
-    differences = _headline_differences if is_headline else _query_differences
+    differences = check_promise if is_headline else _query_differences
     return [*differences(plan, study), *pilot_cautions(plan)]
 
 
@@ -60,9 +70,11 @@ def pilot_cautions(plan: Plan) -> list[str]:
 
 def check_answers(variance: Mapping[str, Any], study: Study) -> None:
     """Refuse a variance that was measured on another kind of answer than the study's."""
+    from analysis.stats.answers import as_numbers
+
     if study.is_graded:
-        points = [float(value) for value in study.sure_values]
-        fits = variance["rate"] is None and variance["span"] <= points[-1] - points[0]
+        points = as_numbers(study.sure_values)
+        fits = variance["rate"] is None and variance["span"] <= points.max() - points.min()
     else:
         # With some answers counted as half, a pilot looks like a scale from 0 to 1.
         has_halves = bool(study.unsure_answer) and study.unsure_rule == Study.UnsureRule.HALF
@@ -76,33 +88,6 @@ def check_answers(variance: Mapping[str, Any], study: Study) -> None:
 
 def _ratings(study: Study) -> int:
     return int(planned_targets(study).aggregate(total=Sum("planned", default=0))["total"])
-
-
-def _headline_differences(plan: Plan, study: Study) -> Iterator[str]:
-    result, ratings = plan.result, _ratings(study)
-    planned = result["queries"] * result["ratings_per_task"] * plan.inputs["conditions"]
-    if ratings > planned:
-        raise CasebenchError(
-            f"The plan is for {planned:,} ratings, but “{study.slug}” would take {ratings:,}, "
-            "because its queries have several responses. Plan with each response counted as a "
-            "query, and put the numbers in the study's settings."
-        )
-    if (batch := largest_batch(study)) < result["tasks_per_worker"]:
-        raise CasebenchError(
-            f"The plan gives each worker {result['tasks_per_worker']} tasks, but “{study.slug}” "
-            f"has only {batch} for one worker, who sees no query or group twice. Plan again with "
-            f"at most {batch}."
-        )
-    if ratings < planned:
-        yield (
-            f"Some queries lack a condition, so the study has {ratings:,} of these {planned:,} "
-            "ratings, and less power."
-        )
-    if study.queries.exclude(group="").exists():
-        yield (
-            "The test will be clustered by query group, which the plan does not model: its power "
-            "is lower if the effect differs between groups."
-        )
 
 
 def _query_differences(plan: Plan, study: Study) -> Iterator[str]:

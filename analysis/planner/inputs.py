@@ -25,7 +25,20 @@ INPUTS = {
     "conditions": Input("Conditions", 2, "The baseline included.", int),
     "comparisons": Input("Planned comparisons", "baseline", "They share alpha.", str, COMPARISONS),
     "ratings_per_task": Input("Ratings per task", 10, "For one query in one condition.", int),
-    "tasks_per_worker": Input("Tasks per worker", 25, "Shorter batches mean more workers.", int),
+    "tasks_per_worker": Input(
+        "Tasks per worker",
+        None,
+        "Shorter batches mean more workers. The default is 25, or fewer if the design needs that.",
+        int,
+        optional=True,
+    ),
+    "groups": Input(
+        "Groups of queries",
+        None,
+        "How many, if your queries come in groups. A worker sees one query of each.",
+        int,
+        optional=True,
+    ),
     "min_ratings_per_task": Input(
         "Fewest ratings per task", 3, "So that each task has a label.", int
     ),

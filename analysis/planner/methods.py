@@ -26,7 +26,8 @@ class Method:
 
     @property
     def inputs(self) -> list[str]:
-        return f"{self.main_inputs} {self.other_inputs}".split()
+        groups = ["groups"] if self.sizes_headline_test else []
+        return [*self.main_inputs.split(), *self.other_inputs.split(), *groups]
 
     @property
     def asks(self) -> str:

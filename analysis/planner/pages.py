@@ -19,7 +19,6 @@ from analysis.planner.methods import METHODS, QUESTIONS
 from annotation.admin.access import admin_page, researcher, rights, study_view
 from annotation.errors import CasebenchError
 from annotation.models import Study
-from annotation.services.blinding import require_unblinded
 
 
 @admin.site.admin_view
@@ -41,9 +40,10 @@ def _planner(request: HttpRequest, study: Study | None) -> HttpResponse:
         own = Study.objects.visible_to(researcher(request)).filter(kind=Study.Kind.CROWD)
         form = PlanForm(method, _from_study(study) | given, own.exclude(state=Study.State.DRAFT))
         context |= {"form": form, "method_key": method, "method": METHODS[method]}
+        context["asks_groups"] = "groups" in form.fields and not (study and study.queries.exists())
         try:
             if form.is_valid():
-                context |= _shown(method, form.cleaned_data, _compute(method, form))
+                context |= _shown(method, form.cleaned_data, _compute(method, form, study))
             if "result" in context and request.method == "POST":
                 return _act(request, study, method, form, context["result"])
         except CasebenchError as error:
@@ -73,13 +73,11 @@ def _from_study(study: Study | None) -> dict[str, Any]:
     return inputs_from(study) | ({"ratings_per_task": count} if count else {})
 
 
-def _compute(method: str, form: PlanForm) -> dict[str, Any]:
+def _compute(method: str, form: PlanForm, study: Study | None) -> dict[str, Any]:
     # Imported here, so that processes which only serve workers never load scipy.
     from analysis.planner.compute import compute_plan
 
-    if form.pilot:
-        require_unblinded(form.pilot)
-    return compute_plan(method, form.cleaned_data, form.pilot)
+    return compute_plan(method, form.cleaned_data, form.pilot, study)
 
 
 def _shown(method: str, inputs: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,7 @@
 """Store plans, apply them to studies, and confirm them by simulation."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
-from random import Random
 from typing import Any
 
 from django.db import transaction
@@ -76,6 +74,9 @@ def apply_plan(*, plan: Plan, study: Study, by: User | None) -> list[str]:
 
 
 def _changes(plan: Plan, study: Study) -> dict[str, Any]:
+    # Imported here, so that processes which only serve workers never load scipy.
+    from analysis.planner.layout import Layout
+
     inputs, result = plan.inputs, plan.result
     changes = {
         "ratings_per_task": result["ratings_per_task"],
@@ -87,7 +88,7 @@ def _changes(plan: Plan, study: Study) -> dict[str, Any]:
         check_answers(result["variance"], study)
         changes["comparisons"] = inputs["comparisons"]
         changes["tasks_per_worker"] = result["tasks_per_worker"]
-        changes["query_counts"] = dict.fromkeys(_left_out(study, result["queries"]), 0)
+        changes["query_counts"] = dict.fromkeys(Layout.of(study).left_out(result["queries"]), 0)
     if "attrition" in inputs:
         changes["attrition_percent"] = round(100 * inputs["attrition"])
     if "budget" in inputs and study.origin == Study.Origin.LIVE and result["cost"]["total"]:
@@ -101,25 +102,6 @@ def _changes(plan: Plan, study: Study) -> dict[str, Any]:
         if changes["query_counts"].keys().isdisjoint(study.queries.values_list("key", flat=True)):
             raise CasebenchError(f"“{study.slug}” has none of the pilot's query ids.")
     return changes
-
-
-def _left_out(study: Study, wanted: int) -> list[str]:
-    """The queries beyond a random sample of `wanted`, drawn from each category in proportion."""
-    available = study.queries.exclude(category__in=study.withheld_categories).order_by("pk")
-    if len(available) < wanted:
-        raise CasebenchError(
-            f"The plan needs {wanted:,} queries, but “{study.slug}” has {len(available):,} for "
-            "workers. Upload more, or plan again with fewer."
-        )
-    rng = Random(study.entry_key)
-    by_category = defaultdict(list)
-    for query in available:
-        by_category[query.category].append(query.key)
-    rank: dict[str, float] = {}
-    for keys in by_category.values():
-        rng.shuffle(keys)
-        rank |= {key: (index + rng.random()) / len(keys) for index, key in enumerate(keys)}
-    return sorted(rank, key=rank.__getitem__)[wanted:]
 
 
 @transaction.atomic
@@ -152,6 +134,7 @@ def simulate_plan(
     try:
         simulation = planning.simulate_study_power(
             **{name: result[name] for name in design},
+            groups=planning.Groups(**result["grouping"]) if result.get("grouping") else None,
             variance=planning.Variance(**result["variance"]),
             alpha=inputs["alpha"],
             trials=trials,

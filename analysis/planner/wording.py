@@ -1,5 +1,6 @@
 """A plan in words: a headline, its main figures, and a paragraph for a preregistration."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,16 @@ def describe(method: str, inputs: Values, result: Values) -> dict[str, Any]:
         "paragraph": paragraph,
         "powers": METHODS[method].powers,
     }
+
+
+def shortfalls(inputs: Values, result: Values) -> list[str]:
+    """Say where the analysis's own tests of a query need more ratings than the plan gives."""
+    return [
+        f"{name}, which the analysis runs, has {percent(result[f'{key}_power'])} power here. It "
+        f"reaches {_typed(inputs['power'])} at {needed:,} ratings per task."
+        for key, name in (("kruskal", "The Kruskal-Wallis test"), ("fisher", "Fisher’s test"))
+        if (needed := result.get(f"{key}_ratings_per_task", 0)) > result["ratings_per_task"]
+    ]
 
 
 def _headline(method: str, inputs: Values, result: Values) -> str:
@@ -47,9 +58,13 @@ def _typed(share: float) -> str:
 
 
 def _difference(result: Values) -> str:
+    return _points(result, result["difference"])
+
+
+def _points(result: Values, amount: float) -> str:
     if result["variance"]["rate"] is None:
-        return f"{result['difference']:.3g} points on the scale"
-    return f"{100 * result['difference']:.3g} percentage points"
+        return f"{amount:.3g} points on the scale"
+    return f"{100 * amount:.3g} percentage points"
 
 
 def _level(alpha: float, tests: int, noun: str = "test") -> str:
@@ -58,33 +73,38 @@ def _level(alpha: float, tests: int, noun: str = "test") -> str:
 
 
 def _study(inputs: Values, result: Values) -> tuple[Figures, str]:
-    variance = result["variance"]
+    variance, queries, groups = result["variance"], result["queries"], result["groups"]
     span = f"{percent(result['power_low'])} to {percent(result['power_high'])}"
+    grouped = f" in {groups:,} groups" if groups else ""
     figures = [
         ("Power", f"{percent(result['power'])} ({span}, given how well the variance is known)"),
         ("Power if workers were ignored", percent(result["naive_power"])),
-        ("Queries", f"{result['queries']:,} in each of {result['conditions']} conditions"),
+        ("Queries", f"{queries:,}{grouped}, rated in each of {result['conditions']} conditions"),
         ("Ratings per task", f"{result['ratings_per_task']:,}, or {result['ratings']:,} in all"),
         ("Tasks per worker", f"{result['tasks_per_worker']:,}"),
         ("Workers whose ratings count", f"{result['workers']:,}"),
     ]
-    borrowed = " and ".join(variance["borrowed"])
+    rated = f"{result['tasks']:,} responses to " if result["tasks"] > queries else ""
+    level = _level(inputs["alpha"], result["tests"], "planned comparison")
     paragraph = (
-        f"Each of {result['queries']:,} queries will get "
+        f"Each of {rated}{queries:,} queries{grouped} will get "
         f"{count(result['ratings_per_task'], 'rating')} "
         f"in each of {result['conditions']} conditions, from {result['workers']:,} workers who are "
         f"randomised to one condition and rate {count(result['tasks_per_worker'], 'task')} each. "
         "Conditions will be compared on the mean difference over queries, by a two-sided test "
-        "whose standard error allows for both workers and queries. With "
-        f"{_level(inputs['alpha'], result['tests'], 'planned comparison')}, each comparison has "
+        f"whose standard error allows for both workers and {'groups of ' * bool(groups)}queries. "
+        f"With {level}, each comparison has "
         f"{percent(result['power'])} power ({span} across the uncertainty in the variances) to "
         f"detect a difference of {_difference(result)}. This assumes variances of "
-        f"{variance['workers']:.3f} between workers, {variance['residual']:.3f} in what remains of "
-        f"a rating and {variance['effect']:.3f} in the effect between queries, from "
-        f"{variance['source']}."
+        f"{variance['workers']:.3f} between workers and {variance['residual']:.3f} in what remains "
+        f"of a rating, from {variance['source']}."
     )
-    if borrowed:
-        paragraph += f" That source could not give the part for {borrowed}, which is assumed."
+    if "workers" in variance["borrowed"]:
+        paragraph += " That source could not give the workers’ share, which is assumed."
+    for units, spread, basis in _effect_spreads(result):
+        points = _points(result, math.sqrt(spread))
+        figures.append((f"How the effect varies between {units}", f"By {points} (SD), {basis}"))
+        paragraph += f" The effect’s standard deviation between {units} is {points}, {basis}."
     if cost := result.get("cost"):
         each = (
             f"{money(inputs, cost['pay_per_worker'])} for {cost['minutes_per_worker']:.3g} minutes"
@@ -101,31 +121,58 @@ def _study(inputs: Values, result: Values) -> tuple[Figures, str]:
     return figures, paragraph
 
 
-def _per_query(inputs: Values, result: Values, test: str, effect: str) -> str:
+def _effect_spreads(result: Values) -> list[tuple[str, float, str]]:
+    """Return the effect's variance between queries and between groups, each with its basis."""
+    variance = result["variance"]
+    effect, groups = result["effect_variance"], result["group_variance"]
+
+    def basis(used: float, part: str, assumption: str) -> str:
+        if used == variance[part]:
+            return "as measured"
+        if part not in variance["borrowed"] and used in (variance[f"{part}_range"] or ()):
+            return "assumed to be the most that the pilot allows"
+        return assumption
+
+    spreads = [
+        ("queries", effect, basis(effect, "effect", "assumed to be a third of the difference"))
+    ]
+    if groups is not None:
+        share = "assuming that a third of its variance lies between groups"
+        spreads.append(("groups", groups, basis(groups, "group_effect", share)))
+    return spreads
+
+
+def _per_query(inputs: Values, result: Values, power: str, effect: str) -> str:
     return (
         f"Each query will get {count(result['ratings_per_task'], 'rating')} in each condition, "
-        f"all from different workers. With {_level(inputs['alpha'], inputs['tests'])}, {test} on "
-        f"a single query then has {percent(result['power'])} power to detect {effect}."
+        f"all from different workers. With {_level(inputs['alpha'], inputs['tests'])}, a "
+        f"Kruskal-Wallis test on a single query then has {power} power to detect {effect}."
     )
 
 
 def _proportions(inputs: Values, result: Values) -> tuple[Figures, str]:
+    by_ranks, by_fisher = percent(result["kruskal_power"]), percent(result["fisher_power"])
     figures = [
         ("By the formula", f"{result['formula_n']:.2f}, rounded up"),
         ("Exact power of the z-test", percent(result["power"])),
-        ("Exact power of Fisher’s test", percent(result["fisher_power"])),
+        ("Exact power of the Kruskal-Wallis test", by_ranks),
+        ("Exact power of Fisher’s test", by_fisher),
     ]
-    effect = f"rates of {inputs['p1']:g} against {inputs['p2']:g}"
-    paragraph = _per_query(inputs, result, "a two-sided pooled z-test", effect)
-    return figures, f"{paragraph} Fisher’s exact test has {percent(result['fisher_power'])}."
+    effect = f"rates of {inputs['p1']:g} against {inputs['p2']:g} in a study of two conditions"
+    paragraph = _per_query(inputs, result, by_ranks, effect)
+    return figures, f"{paragraph} Fisher’s exact test of that pair of conditions has {by_fisher}."
 
 
 def _anova(inputs: Values, result: Values) -> tuple[Figures, str]:
     size, conditions = inputs["effect_size"], inputs["conditions"]
     effect = f"an effect of Cohen’s f = {size:g} across {conditions} conditions"
-    return [("Power", percent(result["power"]))], _per_query(
-        inputs, result, "a one-way ANOVA", effect
-    )
+    by_ranks = f"about {result['kruskal_power']:.0%}"
+    figures = [
+        ("Power of the ANOVA", percent(result["power"])),
+        ("Power of the Kruskal-Wallis test", by_ranks),
+    ]
+    paragraph = _per_query(inputs, result, by_ranks, effect)
+    return figures, f"{paragraph} A one-way ANOVA would have {percent(result['power'])}."
 
 
 def _kruskal(inputs: Values, result: Values) -> tuple[Figures, str]:
@@ -133,7 +180,7 @@ def _kruskal(inputs: Values, result: Values) -> tuple[Figures, str]:
     how = f"{result['trials']:,} simulated queries, seed {result['seed']}"
     effect = f"rates of {inputs['rates']} ({how})"
     figures = [("Simulated power", f"{percent(result['power'])} ({span}; {how})")]
-    return figures, _per_query(inputs, result, "a Kruskal-Wallis test", effect)
+    return figures, _per_query(inputs, result, percent(result["power"]), effect)
 
 
 def _counts(inputs: Values, result: Values) -> tuple[Figures, str]:

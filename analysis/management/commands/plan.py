@@ -3,7 +3,6 @@ from typing import Any
 
 from django.db import transaction
 
-from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.numbers import percent
 from analysis.planner import plans
 from analysis.planner.fitting import inputs_from
@@ -55,10 +54,9 @@ class Command(CasebenchCommand):
                 )
             subparser.add_argument("--save", metavar="NAME", help="store the plan under this name")
             subparser.add_argument(
-                "--apply", metavar="SLUG", help="store it, and apply it to a draft"
+                "--apply", metavar="SLUG", help="plan for this draft, store the plan and apply it"
             )
             add_json_option(subparser)
-            add_unblind_option(subparser)
 
     def run(self, **options: Any) -> None:
         # Imported here, so that --help is quick.
@@ -70,10 +68,8 @@ class Command(CasebenchCommand):
             prepare_database()
         study = find_study(given["apply"]) if "apply" in given else None
         pilot = find_study(given["pilot"]) if "pilot" in given else None
-        if pilot:
-            unblind_for(self, pilot, asked=options["unblind"])
         inputs = complete_inputs(method, (inputs_from(study) if study else {}) | given)
-        result = compute_plan(method, inputs, pilot)
+        result = compute_plan(method, inputs, pilot, study)
         simulation = None
         if "simulate" in given:
             with self.progress() as report:

@@ -5,6 +5,7 @@ from .components import PRESETS, Variance
 from .costs import Cost, Prices, design_cost
 from .counts import CountsPlan, QueryCount, plan_counts
 from .estimation import estimate_variance
+from .groups import Groups, groups_among
 from .kruskal import KruskalPlan, plan_kruskal, simulate_kruskal_power
 from .labels import IntervalPlan, MajorityPlan, plan_interval, plan_majority
 from .per_query import AnovaPlan, ProportionsPlan, plan_anova, plan_proportions
@@ -19,6 +20,7 @@ __all__ = [
     "Cost",
     "CountsPlan",
     "Curve",
+    "Groups",
     "IntervalPlan",
     "KruskalPlan",
     "MajorityPlan",
@@ -31,6 +33,7 @@ __all__ = [
     "Variance",
     "design_cost",
     "estimate_variance",
+    "groups_among",
     "plan_anova",
     "plan_cheapest",
     "plan_counts",

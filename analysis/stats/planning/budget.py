@@ -25,6 +25,7 @@ from .checks import (
 )
 from .components import DEFAULT_VARIANCE, Variance
 from .costs import Cost, Prices, design_cost, total_costs
+from .groups import Groups, groups_among
 from .headline import Designs, headline_power, parts_at
 from .study import (
     FEW_QUERIES,
@@ -72,6 +73,7 @@ def plan_cheapest(
     power: float = 0.8,
     min_ratings_per_task: int = 3,
     max_tasks_per_worker: int = 50,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     conditions: int = 2,
     alpha: float = 0.05,
@@ -80,14 +82,15 @@ def plan_cheapest(
     """Return the cheapest design whose headline test reaches the power.
 
     Designs have at least five workers in a condition, and ten queries if there are that many.
+    `groups` are those of all `max_queries`, and a design with fewer queries samples them.
     """
     limits = max_queries, min_ratings_per_task, max_tasks_per_worker
-    search = _Search.of(difference, variance, prices, limits, conditions, alpha, tests)
+    search = _Search.of(difference, variance, prices, limits, groups, conditions, alpha, tests)
     check_power(power, alpha=alpha)
     workers = search.fewest_workers(power)
     if (workers > search.most_workers).all():
         raise out_of_reach(
-            variance, difference=difference, queries=search.queries, power=power, level=search.level
+            variance, search.largest, difference=difference, power=power, level=search.level
         )
     return search.cheapest(workers)
 
@@ -100,6 +103,7 @@ def plan_within_budget(
     budget: float,
     min_ratings_per_task: int = 3,
     max_tasks_per_worker: int = 50,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     conditions: int = 2,
     alpha: float = 0.05,
@@ -110,7 +114,7 @@ def plan_within_budget(
     Money is left unspent once the power is within 0.001 of what unlimited ratings would give.
     """
     limits = max_queries, min_ratings_per_task, max_tasks_per_worker
-    search = _Search.of(difference, variance, prices, limits, conditions, alpha, tests)
+    search = _Search.of(difference, variance, prices, limits, groups, conditions, alpha, tests)
     if not 0 < budget <= MAX_BUDGET:
         raise StatsError(f"budget must be above 0 and at most {MAX_BUDGET:,.0f}, not {budget}.")
     workers = search.first(lambda count: search.costs(count) > budget) - 1
@@ -121,9 +125,7 @@ def plan_within_budget(
             f"Raise it to at least {search.costs(search.least_workers).min():,.2f}."
         )
     powers = np.where(affordable, search.best(np.maximum(workers, search.least_workers))[0], 0)
-    ceiling = power_ceiling(
-        variance, difference=difference, queries=search.queries, level=search.level
-    )
+    ceiling = power_ceiling(variance, search.largest, difference=difference, level=search.level)
     if powers.max() < NEAR_CERTAIN * ceiling:
         return search.cheapest(np.where(affordable & (powers == powers.max()), workers, np.inf))
     enough = search.fewest_workers(NEAR_CERTAIN * ceiling)
@@ -142,6 +144,7 @@ class _Search:
     variance: Variance
     prices: Prices
     queries: int
+    groups: Groups
     min_per_task: int
     max_batch: int
     conditions: int
@@ -156,6 +159,7 @@ class _Search:
         variance: Variance,
         prices: Prices,
         limits: tuple[int, int, int],
+        groups: int | Groups | None,
         conditions: int,
         alpha: float,
         tests: int,
@@ -163,11 +167,23 @@ class _Search:
         check_difference(difference, variance)
         queries = query_count("max_queries", limits[0])
         per_task = whole_number("min_ratings_per_task", limits[1], 1, MAX_RATINGS_PER_TASK // 2)
-        batch = min(queries, whole_number("max_tasks_per_worker", limits[2], 1, MAX_BATCH))
+        longest = whole_number("max_tasks_per_worker", limits[2], 1, MAX_BATCH)
+        groups = groups_among(groups, queries)
+        batch = int(Designs.of(queries, per_task, longest, groups).batch)
         arms = whole_number("conditions", conditions, 2, MAX_CONDITIONS)
         level = level_per_test(alpha, tests)
         return cls(
-            difference, variance, prices, queries, per_task, batch, arms, alpha, tests, level
+            difference,
+            variance,
+            prices,
+            queries,
+            groups,
+            per_task,
+            batch,
+            arms,
+            alpha,
+            tests,
+            level,
         )
 
     @cached_property
@@ -175,33 +191,57 @@ class _Search:
         return np.arange(1.0, self.max_batch + 1)
 
     @cached_property
-    def least_queries(self) -> Floats:
-        return np.maximum(self.batches, min(FEW_QUERIES, self.queries))
+    def largest(self) -> Designs:
+        """All the queries, with one rating per task."""
+        return Designs.of(self.queries, 1, 1, self.groups)
+
+    @cached_property
+    def smallest(self) -> Designs:
+        """The fewest queries that fill a batch, with the fewest ratings that can be tested."""
+        # A sample of unequal groups may fill a batch when a slightly larger one does not.
+        counts = np.arange(min(FEW_QUERIES, self.queries), min(self.queries, 4 * MAX_BATCH) + 1)
+        samples = Designs.of(np.append(counts, self.queries), 1, 1, self.groups)
+        fills = (samples.longest_batch >= self.batches[:, None]) & (samples.clusters.total(1) > 1)
+        queries = samples.queries[fills.argmax(axis=1)]
+        per_task = self.min_per_task + np.arange(FEW_WORKERS)[:, None]
+        first = Designs.of(queries, per_task, self.batches, self.groups).testable.argmax(axis=0)
+        return Designs.of(queries, self.min_per_task + first, self.batches, self.groups)
 
     @cached_property
     def least_workers(self) -> Floats:
-        filling = np.ceil(self.least_queries * self.min_per_task / self.batches)
-        return np.asarray(np.maximum(filling, FEW_WORKERS))
+        return self.smallest.workers
 
     @cached_property
     def most_workers(self) -> Floats:
-        return np.floor((MAX_RATINGS_PER_TASK - COUNTS_TRIED) * self.queries / self.batches)
+        return np.floor((MAX_RATINGS_PER_TASK - COUNTS_TRIED) * self.workers_per_rating)
+
+    @cached_property
+    def workers_per_rating(self) -> Floats:
+        """The workers that it takes to give every task of all the queries one more rating."""
+        return np.asarray(np.maximum(self.largest.tasks / self.batches, self.largest.rivals))
 
     def costs(self, workers: Floats) -> Floats:
         return total_costs(self.prices, self.conditions * workers, self.batches)
 
     def best(self, workers: Floats) -> tuple[Floats, Designs]:
         """Return the most powerful designs that need at most this many workers in an arm."""
-        ratings = workers * self.batches
-        fewest = np.maximum(ratings // self.queries, self.min_per_task)
-        per_task = fewest + np.arange(COUNTS_TRIED)[:, None]
-        queries = np.minimum(ratings // per_task, self.queries)
-        designs = Designs.of(np.maximum(queries, self.least_queries), per_task, self.batches)
+        fewest = np.floor(workers / self.workers_per_rating + 1e-9)
+        per_task = np.maximum(fewest, self.min_per_task) + np.arange(COUNTS_TRIED)[:, None]
+        queries = np.minimum(
+            workers * self.batches * self.queries // (per_task * self.largest.tasks),
+            workers // per_task * self.queries // self.largest.rivals,
+        ).clip(self.smallest.queries, self.queries)
+        # The smallest design always fits, so that no batch size is left without one.
+        queries = np.vstack([queries, self.smallest.queries])
+        per_task = np.vstack([per_task, self.smallest.per_task])
+        designs = Designs.of(queries, per_task, self.batches, self.groups)
         parts = parts_at(self.variance, self.difference)
         power = headline_power(parts, designs, difference=self.difference, level=self.level)
-        power[(queries < self.least_queries) | (designs.workers < FEW_WORKERS)] = -1
+        fits = designs.testable & (designs.workers <= workers) & (designs.batch == self.batches)
+        power[~fits] = -1
         chosen = power.argmax(axis=0), np.arange(self.max_batch)
-        return power[chosen], Designs.of(designs.queries[chosen], per_task[chosen], self.batches)
+        best = Designs.of(queries[chosen], per_task[chosen], self.batches, self.groups)
+        return power[chosen], best
 
     def fewest_workers(self, power: float) -> Floats:
         return self.first(lambda workers: self.best(workers)[0] >= power)
@@ -232,7 +272,8 @@ class _Search:
         tradeoffs = tuple(
             self._tradeoff(change, *design)
             for change, design in changes.items()
-            if change == "as planned" or design != (k, n, batch)
+            if change == "as planned"
+            or (design != (k, n, batch) and Designs.of(*design, self.groups).testable)
         )
         fields = vars(study) | {"notes": (*cost.notes, *notes, *study.notes)}
         return BudgetPlan(**fields, cost=cost, tradeoffs=tradeoffs)
@@ -246,20 +287,23 @@ class _Search:
         }
         study = plan_study(
             difference=self.difference,
+            groups=self.groups,
             variance=self.variance,
             alpha=self.alpha,
             tests=self.tests,
             **design,
         )
-        return study, design_cost(prices=self.prices, **design)
+        return study, design_cost(prices=self.prices, groups=self.groups, **design)
 
     def _tradeoff(self, change: str, k: int, n: int, batch: int) -> Tradeoff:
         study, cost = self._priced(k, n, batch)
+        if k > self.queries:
+            change += " than you have" + (", in new groups" if study.groups else "")
         return Tradeoff(
-            change=change + (" than you have" if k > self.queries else ""),
+            change=change,
             queries=k,
             ratings_per_task=n,
-            tasks_per_worker=batch,
+            tasks_per_worker=study.tasks_per_worker,
             workers=study.workers,
             cost=cost.total,
             power=study.power,

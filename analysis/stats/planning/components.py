@@ -13,6 +13,10 @@ from .checks import check_rate
 Range = tuple[float, float]
 
 MIN_SPAN, MAX_SPAN = 1e-6, 1e6
+# In CASE-Bench the effect's standard deviation between queries is 0.133, and its mean 0.385.
+RELATIVE_EFFECT = 1 / 3
+# And 0.0063 of its variance of 0.0176 lies between the 45 categories.
+GROUP_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +25,11 @@ class Variance:
 
     `workers` is from differences in strictness, `queries` from differences between tasks, and
     `residual` is the rest. `effect` is the variance, between queries, of the true difference
-    between two conditions. A range is a 95% interval, or None for a part taken as known.
+    between two conditions, and `group_effect` the part of it that lies between groups of queries,
+    or None if that is not known. A range is a 95% interval, or None for a part taken as known.
+
+    `relative_effect` is the effect's standard deviation as a share of the difference. It is assumed
+    as far as the source does not rule it out: see `effect_at`.
 
     `rate` is the mean of 0/1 answers, and None for graded ones. `span` is the distance from the
     lowest answer to the highest. `borrowed` names the parts that the source could not give.
@@ -32,9 +40,12 @@ class Variance:
     queries: float
     residual: float
     effect: float = 0.0
+    relative_effect: float = 0.0
+    group_effect: float | None = None
     workers_range: Range | None = None
     residual_range: Range | None = None
     effect_range: Range | None = None
+    group_effect_range: Range | None = None
     rate: float | None = None
     span: float = 1.0
     source: str = "values entered by hand"
@@ -56,6 +67,12 @@ class Variance:
                 raise StatsError("A rate is for 0/1 answers. Leave it out, or set span to 1.")
         for name in ("workers", "queries", "residual", "effect"):
             self._check_part(name)
+        if self.group_effect is not None:
+            self._check_part("group_effect")
+            if self.group_effect > self.effect:
+                raise StatsError("group_effect is a part of effect, so it cannot be the larger.")
+        if not 0 <= self.relative_effect <= 10:
+            raise StatsError(f"relative_effect must be from 0 to 10, not {self.relative_effect}.")
         if self.workers + self.residual < 1e-9 * self.span**2:
             raise StatsError(
                 "With no variance from workers and no residual, one rating would settle each "
@@ -79,26 +96,59 @@ class Variance:
     def total(self) -> float:
         return self.workers + self.queries + self.residual
 
-    def total_at(self, difference: float | Floats) -> Floats:
-        """Return a rating's variance, averaged over two conditions this far apart.
+    def effect_at(self, difference: float | Floats) -> Floats:
+        """Return the effect's variance between queries to plan with, at this mean difference.
 
-        For 0/1 answers it is p (1 - p), so it depends on the rates. The second rate is taken to
-        lie from `rate` towards 0.5, which is the harder direction.
+        A small pilot often estimates 0, which is the most hopeful value. So a measured variance
+        lowers the assumed one only as far as the top of its range.
         """
+        assumed = (self.relative_effect * np.asarray(difference)) ** 2
+        if self.effect_range and "effect" not in self.borrowed:
+            assumed = np.minimum(assumed, self.effect_range[1])
+        return np.asarray(np.maximum(self.effect, assumed))
+
+    def group_effect_at(self, difference: float | Floats) -> Floats:
+        """Return the part of `effect_at` that lies between groups, by the same rule."""
+        assumed = GROUP_SHARE * self.effect_at(difference)
+        if self.group_effect is None:
+            return assumed
+        _, most = self.group_effect_range or (0, self.group_effect)
+        return np.asarray(np.maximum(self.group_effect, np.minimum(assumed, most)))
+
+    def group_range_at(self, difference: float) -> Range | None:
+        if self.group_effect is None:
+            return 0.0, float(self.effect_at(difference))
+        return self.group_effect_range
+
+    def total_at(self, difference: float | Floats) -> Floats:
+        """Return a rating's variance, averaged over two conditions this far apart."""
         if self.rate is None:
             return np.asarray(self.total)
-        low = np.minimum(min(self.rate, 1 - self.rate), 1 - difference)
-        high = low + difference
-        return np.asarray((low * (1 - low) + high * (1 - high)) / 2)
+        rates = _rates(self.rate, difference)
+        return np.asarray((rates * (1 - rates)).mean(axis=0))
+
+    def narrowing(self, difference: float | Floats) -> Floats:
+        """Return how fast the variance of 0/1 answers falls as their rates move further apart."""
+        if self.rate is None:
+            return np.asarray(0.0)
+        rates = _rates(self.rate, difference)
+        low, high = rates * (1 - rates) * (1 - 2 * rates)
+        return np.asarray(np.maximum(low - high, 0) / (2 * self.total_at(difference) + 1e-60))
 
     def growth(self, difference: float | Floats) -> Floats:
         """Return the factor, at least 1, by which that difference raises each part but `effect`."""
         return np.maximum(1.0, self.total_at(difference) / self.total)
 
 
+def _rates(rate: float, difference: float | Floats) -> Floats:
+    """Return two conditions' rates. The second lies towards 0.5, which is the harder direction."""
+    low = np.minimum(min(rate, 1 - rate), 1 - difference)
+    return np.array([low, low + difference])
+
+
 def largest_variance(name: str, span: float) -> float:
     """Return the most that a part can be. A difference has twice the span of an answer."""
-    return span**2 if name == "effect" else span**2 / 4
+    return span**2 if name.endswith("effect") else span**2 / 4
 
 
 PRESETS: Mapping[str, Variance] = MappingProxyType(
@@ -107,23 +157,20 @@ PRESETS: Mapping[str, Variance] = MappingProxyType(
             workers=0.038,
             queries=0.040,
             residual=0.142,
-            effect=0.0,
+            relative_effect=RELATIVE_EFFECT,
             workers_range=(0.029, 0.053),
             residual_range=(0.133, 0.152),
             effect_range=(0.0, 0.023),
             rate=0.327,
             source="DICES-350 (123 raters on the safety of 350 chatbot conversations)",
             borrowed=("effect",),
-            notes=(
-                "DICES has one condition, so the effect is taken to be the same on every query. "
-                "The range allows it to vary as much as it may in CASE-Bench.",
-            ),
         ),
         "casebench": Variance(
             workers=0.042,
             queries=0.010,
             residual=0.157,
             effect=0.018,
+            relative_effect=RELATIVE_EFFECT,
             workers_range=(0.032, 0.059),
             residual_range=(0.154, 0.161),
             effect_range=(0.013, 0.023),

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from ..columns import Floats
 from ..errors import StatsError
-from .checks import MAX_CONDITIONS, MAX_QUERIES, MAX_RATINGS_PER_TASK, query_count, whole_number
-from .headline import Designs
+from .checks import MAX_CONDITIONS, whole_number
+from .groups import Groups
+from .study import read_design
 
 MAX_MINUTES = 600
 MAX_HOURLY_PAY = 1_000_000
@@ -66,8 +67,9 @@ def design_cost(
     *,
     queries: int,
     ratings_per_task: int,
-    tasks_per_worker: int,
+    tasks_per_worker: int | None,
     prices: Prices,
+    groups: int | Groups | None = None,
     conditions: int = 2,
 ) -> Cost:
     """Return the cost of collecting a design in all of its conditions.
@@ -75,11 +77,7 @@ def design_cost(
     Every worker is paid for a full batch, rounded up to a hundredth, because a short last batch
     is padded. To end with m workers, m / (1 - attrition) are recruited, rounded up.
     """
-    design = Designs.of(
-        query_count("queries", queries),
-        whole_number("ratings_per_task", ratings_per_task, 1, MAX_RATINGS_PER_TASK),
-        whole_number("tasks_per_worker", tasks_per_worker, 1, MAX_QUERIES),
-    )
+    design = read_design(queries, ratings_per_task, tasks_per_worker, groups)
     workers = whole_number("conditions", conditions, 1, MAX_CONDITIONS) * design.workers
     recruits, each, pay, fee, tax = map(float, _bill(prices, workers, design.batch))
     notes = []

@@ -10,8 +10,8 @@ from scipy import special
 from ..columns import Floats, Ints
 from ..errors import StatsError
 from .checks import MAX_SEED, whole_number
-from .components import DEFAULT_VARIANCE, Range, Variance, largest_variance
-from .moments import Moments, estimate_moments
+from .components import DEFAULT_VARIANCE, RELATIVE_EFFECT, Range, Variance, largest_variance
+from .moments import Moments, estimate_group_moments, estimate_moments
 from .pilot import Pilot, read_pilot
 
 JACKKNIFE_GROUPS = 20
@@ -29,11 +29,12 @@ def estimate_variance(
     """Return the parts of the variance in a pilot, with 95% ranges.
 
     `ratings` has the columns `query` and `value` (0 or 1, or a point on a scale), and may have
-    `condition` and `worker`. `analysis.stats.planning.moments` has the estimators. Standard errors
-    come from a jackknife that leaves out random groups of workers, and then of queries.
+    `condition`, `worker` and `group`. `analysis.stats.planning.moments` has the estimators.
+    Standard errors come from a jackknife over workers, and another over queries.
 
     What the pilot cannot show is taken from `preset`, as a share of the variance that it can
-    show. Such parts are listed in `borrowed`, and `notes` says why.
+    show, except that the effect's variation is assumed as in `Variance.effect_at`. Such parts are
+    listed in `borrowed`, and `notes` says why.
     """
     rng = np.random.default_rng(whole_number("seed", seed, 0, MAX_SEED))
     pilot = read_pilot(ratings)
@@ -56,6 +57,7 @@ def estimate_variance(
         variance = _estimate(pilot, preset, span, rng)
     return replace(
         variance,
+        relative_effect=RELATIVE_EFFECT,
         # Planning moves the rate towards 0.5, so it starts from the condition furthest from there.
         rate=float(rates[np.abs(rates - 0.5).argmax()]) if pilot.binary else None,
         source=f"a pilot of {len(pilot.value):,} ratings of {len(counts):,} queries",
@@ -90,19 +92,15 @@ def _estimate(pilot: Pilot, preset: Variance, span: float, rng: np.random.Genera
     if queries >= MIN_UNITS and math.isfinite(fit.effect):
         effect = _ranged(fit.effect, errors[EFFECT], fit.effect_noise, queries, span**2)
     else:
-        factor = (within + between) / preset.total
-        effect = _scaled(preset.effect, preset.effect_range, factor, span**2)
+        effect = _unknown_effect(preset, within + between, span)
         notes["effect"] = (
             f"The pilot has fewer than {MIN_UNITS} queries rated in two conditions, so it cannot "
-            "show how much the effect varies between queries. "
-        ) + (
-            f"That is taken from {preset.source}."
-            if preset.effect
-            else "It is taken not to vary, which is optimistic; go by the power's range."
+            "show how much the effect varies between queries. Its standard deviation is assumed "
+            "to be a third of the difference."
         )
     df = len(pilot.value) - int((counts > 0).sum())
     residual = _ranged(within - worker_part[0], errors[RESIDUAL], 0, df + 1, span**2 / 4)
-    return Variance(
+    variance = Variance(
         workers=worker_part[0],
         queries=between,
         residual=residual[0],
@@ -114,19 +112,46 @@ def _estimate(pilot: Pilot, preset: Variance, span: float, rng: np.random.Genera
         borrowed=tuple(notes),
         notes=tuple(notes.values()) + _size_caution(workers if share is None else None),
     )
+    return variance if "effect" in notes else _with_groups(variance, pilot)
+
+
+def _with_groups(variance: Variance, pilot: Pilot) -> Variance:
+    """Add the effect's variance between groups, if the pilot has groups that show it."""
+    fit = estimate_group_moments(pilot, workers=variance.workers)
+    if fit is None:
+        return variance
+    limit = largest_variance("effect", variance.span)
+    between, ends = _ranged(fit.effect, fit.sampling_variance, fit.noise, fit.groups, limit)
+    effect = min(max(variance.effect + fit.unseen * between, between), limit)
+    low, high = variance.effect_range or (effect, effect)
+    return replace(
+        variance,
+        effect=effect,
+        effect_range=(low, max(high, effect, ends[1])),
+        group_effect=between,
+        group_effect_range=ends,
+    )
+
+
+def _unknown_effect(preset: Variance, total: float, span: float) -> tuple[float, Range]:
+    """Leave the effect's variance to the assumption, with the top of a preset's range."""
+    limit = largest_variance("effect", span)
+    _, (_, high) = _scaled(preset.effect, preset.effect_range, total / preset.total, limit)
+    return 0.0, (0.0, high)
 
 
 def _shares_of(preset: Variance, total: float, span: float) -> Variance:
     """Split a total variance as the preset does."""
-    workers, residual, effect = (
+    workers, residual = (
         _scaled(
             getattr(preset, name),
             getattr(preset, f"{name}_range"),
             total / preset.total,
             largest_variance(name, span),
         )
-        for name in ("workers", "residual", "effect")
+        for name in ("workers", "residual")
     )
+    effect = _unknown_effect(preset, total, span)
     return Variance(
         workers=workers[0],
         queries=min(preset.queries * total / preset.total, span**2 / 4),

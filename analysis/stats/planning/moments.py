@@ -9,6 +9,8 @@ rating less its task's observed mean, n_i ratings of task i, and m_ij workers wh
 - `queries` is the variance of a condition's task means, and `effect` that of the differences
   between two conditions' means. Each has its expected sampling noise taken off, and is pooled
   over the conditions or pairs of them.
+- The effect's variance between groups comes from a one-way analysis of variance of those
+  differences, less what workers who rate several queries add to each sum of squares.
 
 The estimates are unbiased and may be negative. NaN marks one that the ratings do not determine.
 """
@@ -38,6 +40,17 @@ class Moments(NamedTuple):
     effect_noise: float
 
 
+class GroupMoments(NamedTuple):
+    """The effect's variance between the groups that have several queries."""
+
+    effect: float
+    noise: float
+    sampling_variance: float
+    groups: int
+    # The share of `effect` that the variance of the queries' differences misses.
+    unseen: float
+
+
 @dataclass(frozen=True, eq=False)
 class _Arm:
     query: Ints
@@ -52,6 +65,13 @@ class _Arm:
         totals = np.bincount(self.worker, left) @ np.bincount(self.worker, right)
         return float(totals - left @ right)
 
+    def pairs_by_group(self, chosen: Mask, group: Ints) -> Floats:
+        """Return for each group the sum of m_ij / (n_i n_j) over its chosen queries i != j."""
+        share, size = chosen[self.query] / self.counts[self.query], int(group.max()) + 1
+        cells, cell = np.unique(self.worker * size + group[self.query], return_inverse=True)
+        pairs = np.bincount(cell, share) ** 2 - np.bincount(cell, share**2)
+        return np.asarray(np.bincount(cells % size, pairs, size))
+
     def noise(self, chosen: Mask, within: float, workers: float) -> float:
         """Return what workers and residuals add to the variance of these queries' means."""
         counts, k = self.counts[chosen], int(chosen.sum())
@@ -62,11 +82,7 @@ class _Arm:
 
 def estimate_moments(pilot: Pilot, keep: Mask, *, workers_share: float | None) -> Moments:
     """Estimate from the ratings in `keep`. A `workers_share` of `within` replaces its estimate."""
-    arms = [
-        _arm(pilot, rows)
-        for condition in range(len(pilot.condition_names))
-        if (rows := keep & (pilot.condition == condition)).any()
-    ]
+    arms = _arms(pilot, keep)
     df = sum(len(arm.query) - np.count_nonzero(arm.counts) for arm in arms)
     if df == 0:
         return Moments(*[math.nan] * 6)
@@ -92,6 +108,44 @@ def estimate_moments(pilot: Pilot, keep: Mask, *, workers_share: float | None) -
     queries, _ = spread([(arm,) for arm in arms])
     effect, effect_noise = spread(list(combinations(arms, 2)))
     return Moments(within, workers, queries, effect, workers_noise, effect_noise)
+
+
+def estimate_group_moments(pilot: Pilot, *, workers: float) -> GroupMoments | None:
+    """Return None unless two groups each have several queries that are rated in two conditions."""
+    fits: list[list[float]] = []
+    for first, second in combinations(_arms(pilot, np.ones(len(pilot.value), bool)), 2):
+        shared = (first.counts > 0) & (second.counts > 0)
+        sizes = np.bincount(pilot.group, shared)
+        chosen, several = shared & (sizes[pilot.group] > 1), sizes > 1
+        k, groups = int(chosen.sum()), int(several.sum())
+        if groups < 2:
+            continue
+        differences = (first.means - second.means)[chosen]
+        differences -= differences.mean()
+        sums = np.bincount(pilot.group[chosen], differences, len(sizes))[several]
+        between = float(sums**2 @ (1 / sizes[several]))
+        within = float(differences @ differences) - between
+        for arm in (first, second):
+            inside = float(arm.pairs_by_group(chosen, pilot.group)[several] @ (1 / sizes[several]))
+            overall = float(arm.pairs_by_group(chosen, 0 * pilot.group)[0]) / k
+            between, within = between - workers * (inside - overall), within + workers * inside
+        between, within = between / (groups - 1), within / (k - groups)
+        size = float(k - sizes[several] @ sizes[several] / k) / (groups - 1)
+        error = 2 * (between**2 / (groups - 1) + within**2 / (k - groups)) / size**2
+        unseen = float(sizes @ (sizes - 1) / (sizes.sum() * (sizes.sum() - 1)))
+        fits.append([(between - within) / size, within / size, error, groups, unseen])
+    if not fits:
+        return None
+    effect, noise, error, count, unseen = np.mean(fits, axis=0).tolist()
+    return GroupMoments(effect, noise, error, round(count), unseen)
+
+
+def _arms(pilot: Pilot, keep: Mask) -> list[_Arm]:
+    return [
+        _arm(pilot, rows)
+        for condition in range(len(pilot.condition_names))
+        if (rows := keep & (pilot.condition == condition)).any()
+    ]
 
 
 def _arm(pilot: Pilot, rows: Mask) -> _Arm:

@@ -1,6 +1,7 @@
 """How many ratings each task needs to show an effect on a single query."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,13 @@ from .checks import (
     too_many_ratings,
     whole_number,
 )
-from .power import anova_power, fisher_power, pooled_z_power
+from .power import (
+    anova_power,
+    fisher_power,
+    pooled_z_power,
+    rank_anova_power,
+    two_rate_kruskal_power,
+)
 from .search import Curve, curve_around, first_enough
 
 MAX_EFFECT_SIZE = 5
@@ -24,21 +31,34 @@ MAX_EFFECT_SIZE = 5
 
 @dataclass(frozen=True, kw_only=True)
 class AnovaPlan:
-    """The fewest ratings per task that reach the power asked for, and the power they give."""
+    """The fewest ratings per task at which an ANOVA reaches the power, and the power they give.
+
+    The analysis runs Kruskal-Wallis instead, which has `kruskal_power` there, and reaches the power
+    asked for at `kruskal_ratings_per_task`.
+    """
 
     ratings_per_task: int
     power: float
+    kruskal_power: float
+    kruskal_ratings_per_task: int
     curve: Curve
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProportionsPlan:
-    """`formula_n` rounded up, with the exact power there of the z-test and of Fisher's test."""
+    """`formula_n` rounded up, with the exact power there of the z-test.
+
+    The analysis runs Kruskal-Wallis on each query and Fisher's test on each pair of its conditions.
+    Each has its exact power there too, and a count, no smaller, at which it reaches the power.
+    """
 
     ratings_per_task: int
     formula_n: float
     power: float
+    kruskal_power: float
+    kruskal_ratings_per_task: int
     fisher_power: float
+    fisher_ratings_per_task: int
     curve: Curve
     notes: tuple[str, ...]
 
@@ -61,10 +81,17 @@ def plan_anova(
     level = level_per_test(alpha, tests)
     check_power(power, alpha=alpha)
     power_at = partial(anova_power, effect_size=effect_size, conditions=conditions, alpha=level)
-    n = first_enough(lambda count: power_at(count) >= power, low=2)
-    if n is None:
-        raise too_many_ratings()
-    return AnovaPlan(ratings_per_task=n, power=power_at(n), curve=curve_around(n, power_at, low=2))
+    by_ranks = partial(
+        rank_anova_power, effect_size=effect_size, conditions=conditions, alpha=level
+    )
+    n = _count_for(power, power_at, low=2)
+    return AnovaPlan(
+        ratings_per_task=n,
+        power=power_at(n),
+        kruskal_power=by_ranks(n),
+        kruskal_ratings_per_task=_count_for(power, by_ranks, low=n),
+        curve=curve_around(n, power_at, low=2),
+    )
 
 
 def plan_proportions(
@@ -93,11 +120,26 @@ def plan_proportions(
     power_at = partial(pooled_z_power, p1=p1, p2=p2, alpha=level)
     enough = first_enough(lambda extra: power_at(n + extra) >= power, low=0)
     shortfall = f"The exact power at {n:,} is below the {power:g} asked for."
+    by_ranks = partial(two_rate_kruskal_power, p1=p1, p2=p2, alpha=level)
+    by_fisher = partial(fisher_power, p1=p1, p2=p2, alpha=level)
     return ProportionsPlan(
         ratings_per_task=n,
         formula_n=formula_n,
         power=power_at(n),
-        fisher_power=fisher_power(n, p1=p1, p2=p2, alpha=level),
+        kruskal_power=by_ranks(n),
+        kruskal_ratings_per_task=_count_for(power, by_ranks, low=n),
+        fisher_power=by_fisher(n),
+        fisher_ratings_per_task=_count_for(power, by_fisher, low=n),
         curve=curve_around(n, power_at, low=1),
         notes=(f"{shortfall} {n + enough:,} ratings per task reach it.",) if enough else (),
     )
+
+
+def _count_for(power: float, power_at: Callable[[int], float], *, low: int) -> int:
+    """Return a count from `low` up that reaches the power, when one fewer does not."""
+    extra = first_enough(
+        lambda extra: power_at(low + extra) >= power, low=0, high=MAX_RATINGS_PER_TASK - low
+    )
+    if extra is None:
+        raise too_many_ratings()
+    return low + extra

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..coded import code_ratings
 from ..columns import (
     MISSING,
     Floats,
@@ -21,12 +22,16 @@ MAX_PILOT_CONDITIONS = 20
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """One array entry per rating. Each rating without a worker id has a worker code to itself."""
+    """One array entry per rating, except `group`, which has one per query.
+
+    Each rating without a worker id, and each query without a group, has a code to itself.
+    """
 
     query: Ints
     condition: Ints
     worker: Ints
     value: Floats
+    group: Ints
     query_names: tuple[str, ...]
     condition_names: tuple[str, ...]
     repeats: int
@@ -43,7 +48,7 @@ class Pilot:
 
 
 def read_pilot(ratings: pd.DataFrame) -> Pilot:
-    """Code `query`, `value` and, if present, `condition` and `worker`.
+    """Code `query`, `value` and, if present, `condition`, `worker` and `group`.
 
     Only a worker's first rating of a query in a condition is kept; `repeats` counts the others.
     """
@@ -69,6 +74,7 @@ def read_pilot(ratings: pd.DataFrame) -> Pilot:
         condition=condition[rows],
         worker=np.unique(worker[rows], return_inverse=True)[1],
         value=value[rows],
+        group=code_ratings(ratings).cluster,
         query_names=tuple(map(str, queries)),
         condition_names=tuple(map(str, conditions)),
         repeats=len(value) - len(rows),

@@ -18,12 +18,31 @@ def anova_power(n: int, *, effect_size: float, conditions: int, alpha: float) ->
     """Return the power of the one-way F test, for normal answers with equal variances.
 
     With c conditions and Cohen's f, the statistic is non-central F with c - 1 and c (n - 1)
-    degrees of freedom and non-centrality f^2 c n (Cohen, 1988, chapter 8). Its tail is summed as
-    a Poisson mixture of beta distributions, which stays finite at the extremes.
+    degrees of freedom and non-centrality f^2 c n (Cohen, 1988, chapter 8).
+    """
+    critical = special.betaincinv(conditions * (n - 1) / 2, (conditions - 1) / 2, alpha)
+    return _unexplained_below(critical, n, effect_size**2, conditions)
+
+
+def rank_anova_power(n: int, *, effect_size: float, conditions: int, alpha: float) -> float:
+    """Return the approximate power of the Kruskal-Wallis test for Cohen's f.
+
+    Its statistic is c n - 1 times the share of the ranks' sum of squares that lies between
+    conditions, referred to chi-squared. For normal answers with the share r between conditions,
+    the ranks have (6 / pi) asin(r / 2), which is a little less. For 0/1 answers they have r itself.
+    """
+    share = 6 / math.pi * math.asin(effect_size**2 / (1 + effect_size**2) / 2)
+    critical = max(0.0, 1 - special.chdtri(conditions - 1, alpha) / (conditions * n - 1))
+    return _unexplained_below(critical, n, share / (1 - share), conditions)
+
+
+def _unexplained_below(critical: float, n: int, f_squared: float, conditions: int) -> float:
+    """Return the chance that at most this share of the sum of squares lies within conditions.
+
+    It is summed as a Poisson mixture of beta distributions, which stays finite at the extremes.
     """
     between, within = (conditions - 1) / 2, conditions * (n - 1) / 2
-    critical = special.betaincinv(within, between, alpha)
-    mean = effect_size**2 * conditions * n / 2
+    mean = f_squared * conditions * n / 2
     reach = 10 * math.sqrt(mean) + 20
     terms = np.arange(max(0, int(mean - reach)), int(mean + reach))
     weights = np.exp(special.xlogy(terms, mean) - mean - special.gammaln(terms + 1))
@@ -37,8 +56,16 @@ def pooled_z_power(n: int, *, p1: float, p2: float, alpha: float) -> float:
     t = x1 + x2. For each x1 these are the x2 outside the roots of a quadratic. Outcomes with all
     answers alike have no z, and do not reject.
     """
+    return _z_beyond(special.ndtri(alpha / 2) ** 2, n, p1, p2)
+
+
+def two_rate_kruskal_power(n: int, *, p1: float, p2: float, alpha: float) -> float:
+    """Return the exact power of Kruskal-Wallis, whose statistic is z^2 (2n - 1) / 2n here."""
+    return _z_beyond(special.ndtri(alpha / 2) ** 2 * 2 * n / (2 * n - 1), n, p1, p2)
+
+
+def _z_beyond(z2: float, n: int, p1: float, p2: float) -> float:
     (x1, chance1), (x2, chance2) = likely_counts(n, p1), likely_counts(n, p2)
-    z2 = special.ndtri(alpha / 2) ** 2
     scale = 1 + z2 / (2 * n)
     centre = (x1 + z2 * (1 - x1 / n) / 2) / scale
     # The margin keeps rounding from rejecting the outcomes that lie on a root.

@@ -1,5 +1,6 @@
 """Check a plan by running the real headline test on simulated ratings."""
 
+import heapq
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from ..errors import StatsError
 from ..intervals import wilson_interval
 from .checks import MAX_SEED, level_per_test, whole_number
 from .components import DEFAULT_VARIANCE, Variance
+from .groups import Groups
+from .headline import Designs
 from .study import check_design, check_difference
 
 MAX_TRIALS = 20_000
@@ -49,9 +52,15 @@ class _Raters:
     task_correlation: float
     binary: bool
 
-    def rate(self, rng: np.random.Generator, query: Ints, worker: Ints) -> Floats:
-        """Return ratings for arrays that have a row for each arm."""
-        tasks = rng.standard_normal((2, query.max() + 1))
+    def rate(
+        self, rng: np.random.Generator, query: Ints, worker: Ints, group: Ints, alike: float
+    ) -> Floats:
+        """Return ratings for arrays that have a row for each arm.
+
+        `group` has each query's, and `alike` is the correlation of two queries in one group.
+        """
+        tasks = math.sqrt(1 - alike) * rng.standard_normal((2, len(group)))
+        tasks += math.sqrt(alike) * rng.standard_normal((2, group.max() + 1))[:, group]
         tasks[1] *= math.sqrt(1 - self.task_correlation**2)
         tasks[1] += self.task_correlation * tasks[0]
         values = (
@@ -68,7 +77,8 @@ def simulate_study_power(
     difference: float,
     queries: int,
     ratings_per_task: int,
-    tasks_per_worker: int,
+    tasks_per_worker: int | None,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     alpha: float = 0.05,
     tests: int = 1,
@@ -84,24 +94,35 @@ def simulate_study_power(
     stop the run. The result checks the formula, not whether `variance` fits the real workers.
     """
     check_difference(difference, variance)
-    k, n, batch = check_design(queries, ratings_per_task, tasks_per_worker)
+    design = check_design(queries, ratings_per_task, tasks_per_worker, groups)
     level = level_per_test(alpha, tests)
     trials = whole_number("trials", trials, 10, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, MAX_SEED)
-    if 2 * k * n * max(trials, 200) > MAX_RATINGS:
+    size = int(design.ratings)
+    if 2 * size * max(trials, 200) > MAX_RATINGS:
         raise StatsError(
-            f"{trials:,} trials of {2 * k * n:,} ratings are too many to simulate. Keep to "
+            f"{trials:,} trials of {2 * size:,} ratings are too many to simulate. Keep to "
             f"{MAX_RATINGS // 200:,} ratings a trial and {MAX_RATINGS:,} in all."
         )
     rng = np.random.default_rng(seed)
     raters = _probit_raters(variance, difference) or _normal_raters(variance, difference)
-    in_arm = np.arange(k * n) // batch
-    worker = np.stack([in_arm, in_arm + in_arm[-1] + 1])
-    frame = pd.DataFrame({"condition": ARMS.repeat(k * n), "worker": worker.ravel()})
+    effect = float(variance.effect_at(difference))
+    alike = float(variance.group_effect_at(difference)) / effect if effect else 0.0
+    query, group = list_tasks(design)
+    unit = group[query] if design.groups.one_query_per_group else query
+    paired_on = query if design.groups.pooled else np.arange(len(query))
+    frame = pd.DataFrame({"condition": ARMS.repeat(size)})
     rejected = undefined = 0
     for done in range(1, trials + 1):
-        query = np.stack([draw_batches(rng, k, n, batch) for _ in ARMS])
-        ratings = frame.assign(query=query.ravel(), value=raters.rate(rng, query, worker).ravel())
+        arms = [assign(rng, unit, int(design.per_task), int(design.batch)) for _ in ARMS]
+        task, worker = np.stack(arms, axis=1)
+        worker[1] += worker[0].max() + 1
+        ratings = frame.assign(
+            query=paired_on[task].ravel(),
+            group=group[query[task]].ravel(),
+            worker=worker.ravel(),
+            value=raters.rate(rng, query[task], worker, group, alike).ravel(),
+        )
         p_value = compare_conditions(ratings, condition="condition", baseline="baseline").p_value
         undefined += p_value is None
         rejected += p_value is not None and p_value < level
@@ -119,12 +140,47 @@ def simulate_study_power(
     )
 
 
-def draw_batches(rng: np.random.Generator, queries: int, per_task: int, batch: int) -> Ints:
-    """Return one arm's queries in the order assigned, so that rating i is worker i // batch's.
+def list_tasks(design: Designs) -> tuple[Ints, Ints]:
+    """Return the query of each of one arm's tasks, and the group of each query."""
+    clusters = design.clusters
+    queries, tasks = (
+        each.repeat(clusters.count.astype(int)).astype(int)
+        for each in (clusters.queries, clusters.tasks)
+    )
+    firsts = queries.cumsum() - queries
+    query = [first + np.arange(t) % q for first, q, t in zip(firsts, queries, tasks, strict=True)]
+    return np.concatenate(query), np.arange(len(queries)).repeat(queries)
 
-    As in a live study, the tasks with most need go first, ties are shuffled, and no worker sees
-    a query twice.
+
+def assign(rng: np.random.Generator, unit: Ints, per_task: int, batch: int) -> tuple[Ints, Ints]:
+    """Return the task and the worker of each of one arm's counted ratings.
+
+    As in a live study, the tasks with most need go first, ties are shuffled, and no worker gets two
+    tasks with the same `unit`.
     """
+    if len(np.unique(unit)) == len(unit):
+        return draw_batches(rng, len(unit), per_task, batch), np.arange(
+            len(unit) * per_task
+        ) // batch
+    task = np.tile(np.arange(len(unit)), per_task)
+    turn = np.arange(per_task).repeat(len(unit)) + rng.random(len(task))
+    # Each unit's ratings in the order that they are due, with the first at the end of its list.
+    queues: dict[int, list[tuple[float, int, int]]] = {}
+    for row in sorted(zip(turn.tolist(), task.tolist(), unit[task].tolist(), strict=True))[::-1]:
+        queues.setdefault(row[2], []).append(row)
+    due = sorted(queue.pop() for queue in queues.values())
+    batches = []
+    while due:
+        chosen = [heapq.heappop(due) for _ in range(min(batch, len(due)))]
+        batches.append([row[1] for row in chosen])
+        for *_, code in chosen:
+            if queues[code]:
+                heapq.heappush(due, queues[code].pop())
+    return np.concatenate(batches), np.arange(len(batches)).repeat([len(b) for b in batches])
+
+
+def draw_batches(rng: np.random.Generator, queries: int, per_task: int, batch: int) -> Ints:
+    """Return one arm's ungrouped queries as assigned, so that rating i is worker i // batch's."""
     passes = rng.permuted(np.tile(np.arange(queries), (per_task, 1)), axis=1)
     for number in range(1, per_task):
         if carried := number * queries % batch:
@@ -136,13 +192,14 @@ def draw_batches(rng: np.random.Generator, queries: int, per_task: int, batch: i
 
 def _normal_raters(variance: Variance, difference: float) -> _Raters:
     growth = np.full(2, variance.growth(difference))
-    tasks = max(variance.queries * growth[0], variance.effect / 2)
+    effect = float(variance.effect_at(difference))
+    tasks = max(variance.queries * growth[0], effect / 2)
     return _Raters(
         mean=np.array([0, difference]),
         workers=variance.workers * growth,
         tasks=np.full(2, tasks),
         residual=variance.residual * growth,
-        task_correlation=1 - variance.effect / (2 * tasks) if tasks else 1.0,
+        task_correlation=1 - effect / (2 * tasks) if tasks else 1.0,
         binary=False,
     )
 
@@ -159,7 +216,7 @@ def _probit_raters(variance: Variance, difference: float) -> _Raters | None:
         np.array([_correlation(h, h, part * s) for h, s in zip(cuts, scale, strict=True)])
         for part in (variance.workers, variance.queries)
     )
-    covariance = float(variance.queries * scale.sum() - variance.effect) / 2
+    covariance = float(variance.queries * scale.sum() - variance.effect_at(difference)) / 2
     if (workers + tasks > 1).any() or covariance < 0:
         return None
     shared = _correlation(cuts[0], cuts[1], covariance) / max(math.sqrt(tasks.prod()), 1e-12)

@@ -19,10 +19,11 @@ from .checks import (
     whole_number,
 )
 from .components import DEFAULT_VARIANCE, Variance
-from .headline import Designs, extreme_parts, headline_power, parts_at, se_and_df, t_power
+from .groups import Groups, groups_among
+from .headline import Designs, Parts, expected_test, extreme_parts, headline_power, parts_at
 from .search import Curve, curve_counts, first_enough
 
-# With fewer than these in an arm, the test itself warns that its p-value is rough.
+# The test gives no verdict with fewer workers in an arm, and a rough one with fewer clusters.
 FEW_WORKERS, FEW_QUERIES = comparison.FEW_WORKERS, comparison.FEW_CLUSTERS
 NEAR_CERTAIN = 0.999
 
@@ -31,14 +32,18 @@ NEAR_CERTAIN = 0.999
 class StudyPlan:
     """A design, and the chance that its headline test finds `difference` in one comparison.
 
-    `tasks_per_worker` is the batch as assigned, at most `queries`. `workers` and `ratings` cover
-    all conditions and count only what enters the results. `power_low` and `power_high` span the
-    uncertainty of the variance. `naive_power` is what a calculator promises that takes every
-    rating as independent. `level` is alpha over the number of tests.
+    `tasks_per_worker` is the batch as assigned, which the queries or their groups may shorten.
+    `groups` is None if no query shares one, and `tasks` counts those of one condition. `workers`
+    and `ratings` cover all conditions and count only what enters the results. `power_low` and
+    `power_high` span the uncertainty of the variance. `naive_power` is what a calculator promises
+    that takes every rating as independent. `level` is alpha over the number of tests.
+    `effect_variance` is the one planned with, and `group_variance` its part between groups.
     """
 
     difference: float
     queries: int
+    groups: int | None
+    tasks: int
     ratings_per_task: int
     tasks_per_worker: int
     conditions: int
@@ -49,6 +54,8 @@ class StudyPlan:
     power_low: float
     power_high: float
     naive_power: float
+    effect_variance: float
+    group_variance: float | None
     se: float
     df: float
     level: float
@@ -61,7 +68,8 @@ def plan_study(
     difference: float,
     queries: int,
     ratings_per_task: int,
-    tasks_per_worker: int,
+    tasks_per_worker: int | None,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     conditions: int = 2,
     alpha: float = 0.05,
@@ -69,42 +77,49 @@ def plan_study(
 ) -> StudyPlan:
     """Return the power of `compare_conditions` for a true mean difference of this size.
 
-    Each worker rates one random batch in one condition, queries are not grouped, and the test is
-    two-sided at alpha / tests. The formulas are in `analysis.stats.planning.headline`.
+    Each worker rates one random batch in one condition, and the test is two-sided at alpha / tests.
+    A `tasks_per_worker` of None stands for a study's default batch. `groups` is a number of equal
+    groups of queries, of which a worker sees one query each, or a `Groups`. A design that the test
+    would refuse raises `StatsError`. The formulas are in `analysis.stats.planning.headline`.
     """
     check_difference(difference, variance)
-    k, n, batch = check_design(queries, ratings_per_task, tasks_per_worker)
+    design = check_design(queries, ratings_per_task, tasks_per_worker, groups)
     conditions = whole_number("conditions", conditions, 2, MAX_CONDITIONS)
     level = level_per_test(alpha, tests)
-    design, parts = Designs.of(k, n, batch), parts_at(variance, difference)
-    se, df = se_and_df(parts, design)
+    parts = parts_at(variance, difference)
+    test = expected_test(parts, design)
     powers = [
         float(headline_power(each, design, difference=difference, level=level))
         for each in (parts, *extreme_parts(variance, difference, design))
     ]
-    counts = curve_counts(n, low=2 if batch == k else 1)
-    curve = headline_power(parts, Designs.of(k, counts, batch), difference=difference, level=level)
-    shift = difference / math.sqrt(2 * variance.total_at(difference) / (k * n))
+    counts, nearby = _nearby(design)
+    curve = headline_power(parts, nearby, difference=difference, level=level)
+    shift = difference / math.sqrt(2 * variance.total_at(difference) / design.ratings)
     critical = special.ndtri(level / 2)
-    workers = int(design.workers)
+    workers, clusters = int(design.workers), int(design.clusters.total(1))
+    is_grouped = clusters < queries
     return StudyPlan(
         difference=float(difference),
-        queries=k,
-        ratings_per_task=n,
-        tasks_per_worker=batch,
+        queries=int(queries),
+        groups=clusters if is_grouped else None,
+        tasks=int(design.tasks),
+        ratings_per_task=int(design.per_task),
+        tasks_per_worker=int(design.batch),
         conditions=conditions,
         workers_per_condition=workers,
         workers=conditions * workers,
-        ratings=conditions * k * n,
+        ratings=conditions * int(design.ratings),
         power=powers[0],
         power_low=min(powers),
         power_high=max(powers),
         naive_power=float(special.ndtr(critical + shift) + special.ndtr(critical - shift)),
-        se=float(se),
-        df=float(df),
+        effect_variance=float(parts.effect),
+        group_variance=float(parts.groups) if is_grouped else None,
+        se=math.sqrt(test.variance),
+        df=float(test.df),
         level=level,
         curve=tuple(zip(counts, curve.tolist(), strict=True)),
-        notes=_cautions(k, n, workers, power=min(powers)),
+        notes=_cautions(design, power=min(powers)),
     )
 
 
@@ -112,8 +127,9 @@ def plan_study_ratings(
     *,
     difference: float,
     queries: int,
-    tasks_per_worker: int,
+    tasks_per_worker: int | None,
     power: float = 0.8,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     conditions: int = 2,
     alpha: float = 0.05,
@@ -121,26 +137,28 @@ def plan_study_ratings(
 ) -> StudyPlan:
     """Return `plan_study` at the fewest ratings per task that reach the power.
 
-    Designs with fewer than five workers in a condition are passed over.
+    Designs that the test would refuse are passed over.
     """
     check_difference(difference, variance)
-    k, _, batch = check_design(queries, 2, tasks_per_worker)
+    design = check_design(queries, FEW_WORKERS, tasks_per_worker, groups)
     level = level_per_test(alpha, tests)
     check_power(power, alpha=alpha)
     parts = parts_at(variance, difference)
 
     def enough(n: int) -> bool:
-        design = Designs.of(k, n, batch)
-        return bool(headline_power(parts, design, difference=difference, level=level) >= power)
+        trial = replace(design, per_task=np.asarray(n, dtype=float))
+        reached = headline_power(parts, trial, difference=difference, level=level) >= power
+        return bool(trial.testable & reached)
 
-    n = first_enough(enough, low=(FEW_WORKERS - 1) * batch // k + 1)
+    n = first_enough(enough, low=1)
     if n is None:
-        raise out_of_reach(variance, difference=difference, queries=k, power=power, level=level)
+        raise out_of_reach(variance, design, difference=difference, power=power, level=level)
     return plan_study(
         difference=difference,
-        queries=k,
+        queries=queries,
         ratings_per_task=n,
-        tasks_per_worker=batch,
+        tasks_per_worker=tasks_per_worker,
+        groups=design.groups,
         variance=variance,
         conditions=conditions,
         alpha=alpha,
@@ -152,8 +170,9 @@ def plan_study_difference(
     *,
     queries: int,
     ratings_per_task: int,
-    tasks_per_worker: int,
+    tasks_per_worker: int | None,
     power: float = 0.8,
+    groups: int | Groups | None = None,
     variance: Variance = DEFAULT_VARIANCE,
     conditions: int = 2,
     alpha: float = 0.05,
@@ -163,22 +182,23 @@ def plan_study_difference(
 
     Here `curve` holds that difference, not the power, at each count that can find one.
     """
-    k, n, batch = check_design(queries, ratings_per_task, tasks_per_worker)
+    design = check_design(queries, ratings_per_task, tasks_per_worker, groups)
     level = level_per_test(alpha, tests)
     check_power(power, alpha=alpha)
-    counts = curve_counts(n, low=2 if batch == k else 1)
-    smallest = _smallest_differences(variance, Designs.of(k, counts, batch), power, level)
+    counts, nearby = _nearby(design)
+    smallest = _smallest_differences(variance, nearby, power, level)
     found = {count: d for count, d in zip(counts, smallest, strict=True) if d < variance.span}
-    if n not in found:
+    if ratings_per_task not in found:
         raise StatsError(
             f"This design cannot reach a power of {power:g} for any difference that the answers "
             "allow. Add queries or ratings, or give each worker fewer tasks."
         )
     plan = plan_study(
-        difference=found[n],
-        queries=k,
-        ratings_per_task=n,
-        tasks_per_worker=batch,
+        difference=found[ratings_per_task],
+        queries=queries,
+        ratings_per_task=ratings_per_task,
+        tasks_per_worker=tasks_per_worker,
+        groups=design.groups,
         variance=variance,
         conditions=conditions,
         alpha=alpha,
@@ -196,42 +216,80 @@ def check_difference(difference: float, variance: Variance) -> None:
         )
 
 
-def check_design(queries: int, per_task: int, tasks_per_worker: int) -> tuple[int, int, int]:
-    """Return the queries, ratings per task and assigned batch of a design that can be tested."""
+def read_design(
+    queries: int, per_task: int, batch: int | None, groups: int | Groups | None
+) -> Designs:
     k = query_count("queries", queries)
-    n = whole_number("ratings_per_task", per_task, 1, MAX_RATINGS_PER_TASK)
-    batch = min(k, whole_number("tasks_per_worker", tasks_per_worker, 1, MAX_QUERIES))
-    if k * n == batch:
+    return Designs.of(
+        k,
+        whole_number("ratings_per_task", per_task, 1, MAX_RATINGS_PER_TASK),
+        None if batch is None else whole_number("tasks_per_worker", batch, 1, MAX_QUERIES),
+        groups_among(groups, k),
+    )
+
+
+def check_design(
+    queries: int, per_task: int, batch: int | None, groups: int | Groups | None
+) -> Designs:
+    """Return the design, or refuse one on which the test would give no verdict."""
+    design = read_design(queries, per_task, batch, groups)
+    if not design.enough_workers:
+        shorter = int(design.ratings // FEW_WORKERS)
         raise StatsError(
-            "One worker would give all of a condition's ratings, so no test is possible. "
-            "Ask for more ratings per task, or give each worker fewer tasks."
+            f"Fewer than {FEW_WORKERS} workers would give most of a condition's ratings, and the "
+            "test then gives no verdict. Ask for more ratings per task"
+            + (f", or set the tasks per worker to at most {shorter:,}." if shorter else ".")
         )
-    return k, n, batch
+    if not design.testable:
+        raise StatsError(
+            "With groups of queries, or several responses to a query, the test needs at least two "
+            "ratings per task to tell how much workers differ."
+        )
+    return design
 
 
-def power_ceiling(variance: Variance, *, difference: float, queries: int, level: float) -> float:
+def power_ceiling(variance: Variance, design: Designs, *, difference: float, level: float) -> float:
     """Return the power with unlimited ratings, where only the effect's own variance is left."""
-    if variance.effect == 0:
+    parts = parts_at(variance, difference)
+    if parts.effect == 0:
         return 1.0
-    return float(t_power(difference * math.sqrt(queries / variance.effect), queries - 1, level))
+    # A residual that is negligible beside the effect's variance keeps every ratio defined.
+    left = Parts(0 * parts.effect, 1e-9 * parts.effect, parts.effect, parts.groups)
+    unlimited = Designs.of(design.queries, MAX_RATINGS_PER_TASK, 1, design.groups)
+    return float(headline_power(left, unlimited, difference=difference, level=level))
 
 
 def out_of_reach(
-    variance: Variance, *, difference: float, queries: int, power: float, level: float
+    variance: Variance, design: Designs, *, difference: float, power: float, level: float
 ) -> StatsError:
     """Return the error for a power that no allowed number of ratings per task gives."""
 
-    def ceiling(k: int) -> float:
-        return power_ceiling(variance, difference=difference, queries=k, level=level)
+    def with_queries(k: int) -> Designs:
+        return replace(design, queries=np.asarray(k, dtype=float))
 
+    def ceiling(k: int) -> float:
+        return power_ceiling(variance, with_queries(k), difference=difference, level=level)
+
+    def described(k: int) -> str:
+        groups = int(with_queries(k).clusters.total(1))
+        return f"{k:,} queries" + (f" in {groups:,} groups" if groups < k else "")
+
+    queries = int(design.queries)
     if ceiling(queries) >= power:
         return too_many_ratings("Add queries, or plan for a larger difference or a lower power.")
     needed = first_enough(lambda k: ceiling(k) > power, low=queries, high=MAX_QUERIES)
-    advice = f"Use at least {needed:,} queries, or plan" if needed else "Plan"
+    advice = f"Use at least {described(needed)}" if needed else "Plan for a lower power"
     return StatsError(
-        f"The effect varies between queries, so with {queries:,} of them even unlimited ratings "
-        f"give a power of {ceiling(queries):.2f}. {advice} for a larger difference."
+        f"The effect varies between queries, so with {described(queries)} even unlimited ratings "
+        f"give a power of {ceiling(queries):.2f}. {advice}."
     )
+
+
+def _nearby(design: Designs) -> tuple[list[int], Designs]:
+    """Return the counts of ratings per task for a chart, and the design with each of them."""
+    counts = np.array(curve_counts(int(design.per_task), low=1), dtype=float)
+    counts = counts[replace(design, per_task=counts).testable]
+    return counts.astype(int).tolist(), replace(design, per_task=counts)
 
 
 def _smallest_differences(
@@ -246,16 +304,14 @@ def _smallest_differences(
     return [float(each) for each in high]
 
 
-def _cautions(queries: int, per_task: int, workers: int, *, power: float) -> tuple[str, ...]:
+def _cautions(design: Designs, *, power: float) -> tuple[str, ...]:
     notes = []
-    if workers < FEW_WORKERS:
+    if design.batch < min(design.wanted_batch or 0, design.queries):
         notes.append(
-            f"With fewer than {FEW_WORKERS} workers in a condition the test rejects too often, and "
-            "this power is rough. Give each worker fewer tasks."
+            f"A worker sees no query or group twice, so a batch has {int(design.batch):,} tasks. "
+            "A longer one would need as many workers."
         )
-    if queries < FEW_QUERIES:
-        notes.append(f"With fewer than {FEW_QUERIES} queries this power is rough. Simulate it.")
-    if per_task == 1:
+    if design.per_task == 1:
         notes.append("One rating per task gives no measure of agreement and no usable labels.")
     if power > NEAR_CERTAIN:
         notes.append(

@@ -1,14 +1,16 @@
 import itertools
 import math
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.power import FTestAnovaPower
 
-from analysis.stats import StatsError
+from analysis.stats import StatsError, compare_queries, kruskal_by_query
 from analysis.stats.planning import plan_anova, plan_proportions
 from analysis.stats.planning.power import fisher_power, pooled_z_power
 from tests.stats.planning.results import assert_plain, quick
@@ -164,3 +166,33 @@ def test_any_request_gives_a_finite_plan_or_a_message(first, second, count, powe
         assert_plain(result)
         assert result.ratings_per_task >= 1
         assert 0 <= result.power <= 1
+
+
+def test_two_rates_get_the_exact_power_of_the_tests_that_the_analysis_runs():
+    plan = plan_proportions(p1=0.8, p2=0.15, tests=20)
+
+    def power(test, n):
+        x1, x2 = np.indices((n + 1, n + 1)).reshape(2, -1)
+        answers = np.arange(n) < np.stack([x1, x2], axis=1)[..., None]
+        query, condition, _ = np.indices(answers.shape).reshape(3, -1)
+        ratings = pd.DataFrame({"query": query, "condition": condition, "value": answers.ravel()})
+        rejects = test(ratings)["p_value"].astype(float) < 0.05 / 20
+        return (stats.binom.pmf(x1, n, 0.8) * stats.binom.pmf(x2, n, 0.15))[rejects].sum()
+
+    by_fisher = partial(compare_queries, pairs=[(0, 1)])
+    assert plan.kruskal_power == pytest.approx(power(kruskal_by_query, plan.ratings_per_task))
+    assert plan.fisher_power == pytest.approx(power(by_fisher, plan.ratings_per_task))
+    enough = plan.fisher_ratings_per_task
+    assert power(by_fisher, enough - 1) < 0.8 <= power(by_fisher, enough)
+
+
+@pytest.mark.parametrize(("f", "conditions", "tests"), [(0.4, 5, 1), (0.6, 3, 20)])
+def test_an_anova_plan_gives_the_power_of_scipys_kruskal_wallis(f, conditions, tests):
+    plan = plan_anova(effect_size=f, conditions=conditions, tests=tests)
+    means = f * stats.zscore(np.arange(conditions))[:, None, None]
+    answers = np.random.default_rng(0).normal(means, size=(conditions, 2000, plan.ratings_per_task))
+
+    seen = (stats.kruskal(*answers, axis=1).pvalue < 0.05 / tests).mean()
+
+    assert plan.kruskal_power == pytest.approx(seen, abs=0.04)
+    assert plan.kruskal_ratings_per_task > plan.ratings_per_task

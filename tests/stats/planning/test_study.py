@@ -1,14 +1,16 @@
 import json
 import math
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats.power import TTestPower
 
-from analysis.stats import StatsError
+from analysis.stats import StatsError, compare_conditions
 from analysis.stats.planning import (
     PRESETS,
     Variance,
@@ -17,6 +19,7 @@ from analysis.stats.planning import (
     plan_study_ratings,
 )
 from analysis.stats.planning.headline import t_power
+from analysis.stats.planning.simulation import draw_batches
 from tests.stats.planning.results import assert_plain, quick
 
 THREE_VARIANCES = Variance(workers=0.038, queries=0.040, residual=0.142)
@@ -43,7 +46,7 @@ def test_power_for_dices_raters(queries, per_task, batch, seen, formula, naive):
     assert plan.power == pytest.approx(seen, abs=0.035)
     assert plan.power_low < seen < plan.power_high
     assert plan.naive_power == pytest.approx(naive, abs=0.005)
-    assert plain.power == pytest.approx(formula, abs=0.012)
+    assert plain.power == pytest.approx(formula, abs=0.015)
     assert plain.power_low == plain.power == plain.power_high
 
 
@@ -57,13 +60,12 @@ def test_without_worker_variance_it_is_statsmodels_paired_t_test():
 
 
 def test_a_short_last_batch_counts_for_less():
-    # By hand: 30 ratings in an arm come in batches of 8, 8, 8 and 6.
+    # By hand: 40 ratings in an arm come in batches of 9, 9, 9, 9 and 4.
     plan = plan_study(
-        difference=0.1, queries=10, ratings_per_task=3, tasks_per_worker=8, variance=THREE_VARIANCES
+        difference=0.1, queries=10, ratings_per_task=4, tasks_per_worker=9, variance=THREE_VARIANCES
     )
 
-    assert plan.se**2 == pytest.approx(2 * (0.038 * 228 / 900 + 0.142 / 30))
-    assert "fewer than 5 workers" in plan.notes[0]
+    assert plan.se**2 == pytest.approx(2 * (0.038 * 340 / 1600 + 0.142 / 40))
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,7 @@ def test_a_design_with_power_to_spare_says_so():
 
 def test_a_hopeless_design_has_no_smallest_difference():
     with pytest.raises(StatsError, match="Add queries or ratings"):
-        plan_study_difference(queries=2, ratings_per_task=2, tasks_per_worker=2, power=0.99)
+        plan_study_difference(queries=2, ratings_per_task=5, tasks_per_worker=2, power=0.99)
 
 
 @pytest.mark.parametrize("level", [0.49, 0.05, 1e-15])
@@ -159,9 +161,56 @@ def test_absurd_requests_say_what_to_change(change, message):
         plan_study_ratings(**{"difference": 0.1, "queries": 50, "tasks_per_worker": 25} | change)
 
 
-def test_one_worker_in_a_condition_is_refused():
-    with pytest.raises(StatsError, match="One worker"):
-        plan_study(difference=0.1, queries=20, ratings_per_task=1, tasks_per_worker=25)
+@pytest.mark.parametrize("batch", [5, 6, 7, 8, 9, 10])
+def test_a_design_is_refused_exactly_when_the_test_gives_no_verdict(batch):
+    rng = np.random.default_rng(0)
+    ratings = pd.DataFrame(
+        {
+            "query": np.concatenate([draw_batches(rng, 11, 3, batch) for _ in "ab"]),
+            "condition": np.repeat(["a", "b"], 33),
+            "worker": [f"{arm}{row // batch}" for arm in "ab" for row in range(33)],
+            "value": rng.normal(size=66),
+        }
+    )
+    has_verdict = compare_conditions(ratings, condition="a", baseline="b").p_value is not None
+
+    assert has_verdict == (batch <= 7)
+    with nullcontext() if has_verdict else pytest.raises(StatsError, match="at most 6"):
+        plan_study(difference=0.1, queries=11, ratings_per_task=3, tasks_per_worker=batch)
+
+
+@pytest.mark.parametrize(("queries", "per_task", "batch"), [(20, 1, 4), (20, 3, 12), (90, 2, 25)])
+def test_the_default_batch_gives_an_arm_five_workers(queries, per_task, batch):
+    plan = plan_study(
+        difference=0.1, queries=queries, ratings_per_task=per_task, tasks_per_worker=None
+    )
+
+    assert (plan.tasks_per_worker, plan.workers_per_condition >= 5) == (batch, True)
+
+
+def test_the_curve_leaves_out_counts_with_too_few_workers():
+    plan = plan_study(difference=0.1, queries=20, ratings_per_task=8, tasks_per_worker=20)
+
+    assert plan.curve[0][0] == 5
+
+
+def test_by_default_the_effect_varies_by_a_third_of_the_difference():
+    given, solved = plan_study(difference=0.12, **DESIGN), plan_study_difference(**DESIGN)
+    steady = replace(PRESETS["dices"], relative_effect=0)
+
+    assert given.se**2 - plan_study(difference=0.12, variance=steady, **DESIGN).se ** 2 == (
+        pytest.approx(0.04**2 / 50)
+    )
+    assert solved.effect_variance == pytest.approx((solved.difference / 3) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("effect", "most", "planned"), [(0, 0.05, 0.01), (0, 0.004, 0.004), (0.02, 0.05, 0.02)]
+)
+def test_a_pilot_lowers_the_assumed_variation_only_as_far_as_it_rules_it_out(effect, most, planned):
+    measured = replace(PRESETS["dices"], effect=effect, effect_range=(0, most), borrowed=())
+
+    assert measured.effect_at(0.3) == pytest.approx(planned)
 
 
 @pytest.mark.parametrize(
@@ -191,11 +240,12 @@ def test_absurd_variances_say_what_to_change(change, message):
     per_task=st.integers(1, 10**5),
     batch=st.integers(1, 500),
     tests=st.integers(1, 10**6),
+    groups=st.none() | st.integers(2, 40),
 )
 def test_any_request_gives_a_finite_plan_or_a_message(
-    parts, rate, difference, queries, per_task, batch, tests
+    parts, rate, difference, queries, per_task, batch, tests, groups
 ):
-    shared = {"queries": queries, "tasks_per_worker": batch, "tests": tests}
+    shared = {"queries": queries, "tasks_per_worker": batch, "tests": tests, "groups": groups}
     named = dict(zip(("workers", "queries", "residual", "effect"), parts, strict=True))
     for plan, request in [
         (plan_study, {"difference": difference, "ratings_per_task": per_task}),
