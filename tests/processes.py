@@ -1,5 +1,6 @@
 """A real installation, run through the `casebench` command as users run it."""
 
+import atexit
 import json
 import os
 import secrets
@@ -8,8 +9,10 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -90,7 +93,8 @@ class Installation:
         """Call a function of the tests' in a process of this installation's."""
         module, name = function.__module__, function.__name__
         script = (
-            f"import json, sys; sys.path.insert(0, {str(CHECKOUT)!r}); from {module} import {name};"
+            f"import atexit
+import json, sys; sys.path.insert(0, {str(CHECKOUT)!r}); from {module} import {name};"
             f"print(json.dumps({name}(**{arguments!r})))"
         )
         done = self.run("shell", "--no-imports", "--command", script)
@@ -144,14 +148,27 @@ def new_installation(folder, **variables):
     if not url:
         yield Installation(folder, **variables)
         return
+    with _new_database(url, template=_migrated_database(url)) as own:
+        yield Installation(folder, own, **variables)
+
+
+@cache
+def _migrated_database(url):
+    """The name of one that lasts as long as this process. A copy is far quicker than migrating."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    own = stack.enter_context(_new_database(url, template="template1"))
+    with tempfile.TemporaryDirectory() as folder:
+        assert Installation(Path(folder), own).run("migrate").returncode == 0
+    return urlsplit(own).path[1:]
+
+
+@contextmanager
+def _new_database(url, *, template):
     name = f"test_casebench_{secrets.token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
-            made = Installation(
-                folder, urlsplit(url)._replace(path=f"/{name}").geturl(), **variables
-            )
-            assert made.run("migrate").returncode == 0
-            yield made
+            yield urlsplit(url)._replace(path=f"/{name}").geturl()
         finally:
             server.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -29,6 +29,8 @@ class Crowd:
         self.http = urllib3.PoolManager(maxsize=THREADS, timeout=90, retries=False, **pool_options)
         self.acknowledged = {}
         self.secrets = set()
+        # Each person's browser keeps its cookie. An id alone does not lead back to a batch.
+        self.cookies = {}
         self.failures = 0
 
     def __enter__(self):
@@ -82,9 +84,10 @@ class Crowd:
 
     def _take_part(self, recruiter_id):
         self.secrets.add(recruiter_id)
-        location = self._send(f"{self.entry}?worker={recruiter_id}").headers.get("Location")
-        if location is None:
+        arrival = self._send(f"{self.entry}?worker={recruiter_id}", self.cookies.get(recruiter_id))
+        if (location := arrival.headers.get("Location")) is None:
             return False
+        self.cookies[recruiter_id] = arrival.headers["Set-Cookie"].partition(";")[0]
         home, token = urljoin(self.entry, location), location.split("/")[-2]
         self.secrets.add(token)
         self._send(f"{home}consent/", consent="yes")
@@ -96,9 +99,10 @@ class Crowd:
             self.acknowledged[token, int(position[1])] = answer
         return True
 
-    def _send(self, url, **fields):
+    def _send(self, url, cookie=None, **fields):
         method = "POST" if fields else "GET"
         headers = {"HX-Request": "true", "HX-Current-URL": url} if fields else {}
+        headers |= {"Cookie": cookie} if cookie else {}
         options = {"fields": fields, "encode_multipart": False} if fields else {}
         while not self.stopped.is_set():
             try:

@@ -35,6 +35,7 @@ def test_front_page_lists_the_commands(embedded):
     assert listed == [name for group in COMMANDS.values() for name in group]
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_message_and_changes_nothing(embedded):
     (embedded.folder / "broken.json").write_text("query,condition\n")
     (embedded.folder / "other.csv").write_text("colour,size\nred,3\n")
@@ -61,6 +62,7 @@ def test_bad_environment_is_named(embedded, name):
     assert_refused(embedded.run("analyze", "a"), name)
 
 
+@pytest.mark.slow
 def test_older_database_is_backed_up_and_migrated_unless_a_server_has_it(embedded):
     assert embedded.run("migrate", "auth").returncode == 0
     with (embedded.folder / "data/server.lock").open("w") as lock:
