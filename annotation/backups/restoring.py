@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.db import DatabaseError, connection, transaction
 
+from annotation.backups.erasures import Forgotten, forget_again, read_forgotten
 from annotation.backups.saving import ENGINES, engine, new_backup_path
 from annotation.errors import CasebenchError
 from annotation.models import Study
@@ -41,18 +42,20 @@ def restore(*, path: Path, replace: bool) -> Restored:
     with without_server(IN_USE):
         if engine().other_users():
             raise CasebenchError(IN_USE)
-        previous = None
+        previous, forgotten = None, Forgotten()
         if _holds_data():
             if not replace:
                 raise CasebenchError(
                     "The database is not empty. Pass --replace to put the backup in its place; "
                     "a copy of it is kept."
                 )
+            forgotten = read_forgotten()
             previous = new_backup_path("before-restore")
             engine().keep(previous)
         engine().load(path)
         migrate()
-        return Restored(previous=previous, warnings=_account_for_lost_time())
+        warnings = [*_account_for_lost_time(), *forget_again(forgotten)]
+        return Restored(previous=previous, warnings=warnings)
 
 
 @transaction.atomic

@@ -57,7 +57,10 @@ def check_server() -> Iterator[Finding]:
     }
     if wanted := [f"{k}={v}" for k, v in private.items() if _ask(f"SHOW {k}") != v]:
         message = f"PostgreSQL's log can quote workers' tokens and ids. Set {', '.join(wanted)}."
-        yield Finding("database log", "warning", message)
+        # Then it holds every token and id, and not only those of a statement that failed.
+        logs_all = _ask("SHOW log_statement") in ("mod", "all")
+        logs_all |= _ask("SHOW log_min_duration_statement") == "0"
+        yield Finding("database log", "problem" if logs_all else "warning", message)
     # Each running job has a second connection, for its lease.
     needed = settings.WEB_PROCESSES * settings.WEB_THREADS + 2 * settings.JOB_THREADS + 8
     is_shared = is_pooled(connection) and shares_sessions()

@@ -9,14 +9,16 @@ from django.contrib.auth.models import Permission
 from django.db import connection
 from django.db.backends.signals import connection_created
 
-from annotation.models import Job, Rating, Study, User
+from annotation.models import Job, Participation, Rating, Study, User
 from annotation.services import jobs
+from annotation.services.lifecycle import close_study
 from annotation.services.links import entry_path
 from annotation.services.pooling import adapt_to_pooler
 from annotation.services.prepared import prepared
+from annotation.services.privacy import erase_participation, purge_recruiter_ids
 from casebench_site.doctor.trials import try_database
 from casebench_site.heartbeat import record_heartbeat
-from tests.factories import assert_within_targets, counted_per_task, join, opened_study
+from tests.factories import assert_within_targets, counted_per_task, join, opened_study, rate_all
 
 
 def open_study(slug, target):
@@ -27,6 +29,18 @@ def open_study(slug, target):
 
 def start_batch():
     return join(opened_study()).get_absolute_url()
+
+
+def finish_two_studies():
+    for slug in ("erased", "purged"):
+        study = opened_study(slug=slug)
+        rate_all(join(study, f"ann-{slug}"))
+        close_study(study=study, by=None)
+
+
+def erase_and_purge():
+    erase_participation(participation=Participation.objects.get(study__slug="erased"), by=None)
+    purge_recruiter_ids(study=Study.objects.get(slug="purged"), by=None)
 
 
 def audit(slug):

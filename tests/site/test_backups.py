@@ -100,6 +100,25 @@ def test_database_rescued_from_a_dead_server_is_restored_with_its_log(tmp_path):
 
 
 @pytest.mark.slow
+def test_restore_does_not_bring_back_what_was_erased_or_purged(installation):
+    assert installation.run("migrate").returncode == 0
+    installation.call(inside.finish_two_studies)
+    backup = installation.folder / "backup"
+    with backup.open("wb") as file:
+        backup.chmod(0o644)
+        installation.run("backup", "--output", "-", capture_output=False, stdout=file)
+    assert backup.stat().st_mode & 0o777 == 0o600
+    ratings, ids = "SELECT id FROM annotation_rating", "SELECT id FROM annotation_recruiterid"
+    assert (len(installation.sql(ratings)), len(installation.sql(ids))) == (6, 2)
+    installation.call(inside.erase_and_purge)
+
+    restored = installation.json("restore", backup, "--replace")
+
+    assert (len(installation.sql(ratings)), len(installation.sql(ids))) == (3, 0)
+    assert sum("and now again" in warning for warning in restored["warnings"]) == 2
+
+
+@pytest.mark.slow
 def test_backup_that_could_not_be_delivered_does_not_satisfy_doctor(tmp_path):
     site = Installation(tmp_path)
     assert site.run("migrate").returncode == 0

@@ -93,8 +93,11 @@ def test_doctor_fails_where_ratings_could_not_be_stored(pooler, tmp_path):
     owner.sql("ALTER ROLE limited SET DateStyle = 'German'")
     assert problems(limited) == {}
 
+    owner.sql("ALTER ROLE limited SET log_statement = 'all'")
     owner.sql("REVOKE INSERT ON annotation_rating FROM limited")
-    assert "denied for table annotation_rating" in problems(limited)["workers' pages"]
+    found = problems(limited)
+    assert "denied for table annotation_rating" in found["workers' pages"]
+    assert "log_statement=none" in found["database log"]
     owner.sql("ALTER ROLE limited SET default_transaction_read_only = on")
     assert "read-only" in problems(limited)["workers' pages"]
 

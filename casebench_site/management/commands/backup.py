@@ -1,7 +1,10 @@
+import os
 import shutil
+import stat
 import sys
 import tempfile
 from argparse import ArgumentParser
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +50,10 @@ class Command(CasebenchCommand):
     def stream(self) -> None:
         if self.as_json or sys.stdout.isatty():
             raise CasebenchError("Redirect `--output -` to a file, and leave out --json.")
+        # A shell makes the file that it redirects to readable by everybody.
+        with suppress(OSError):
+            if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+                os.fchmod(sys.stdout.fileno(), 0o600)
         with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as folder:
             path = new_backup_path("casebench", Path(folder))
             back_up(path)
