@@ -20,8 +20,11 @@ from evaluation.api.runs import STARTED, StartSerializer, start_or_estimate
 from evaluation.endpoints.services import find_endpoint
 from evaluation.judges import exports, leaderboards, running
 from evaluation.judges.importing import import_judges
+from evaluation.judges.sides import POSITIVE_OUTPUTS
 from evaluation.judges.verdicts import delete_judge
 from evaluation.models.judges import Judge, Leaderboard
+
+POSITIVE = "The output that stands for the study's positive answer, where that is not clear."
 
 
 class JudgeSerializer(serializers.ModelSerializer[Judge]):
@@ -42,6 +45,7 @@ class JudgeRunSerializer(StartSerializer):
     )
     samples = serializers.IntegerField(default=None, allow_null=True)
     prompt_version = serializers.IntegerField(default=None, allow_null=True)
+    positive = serializers.ChoiceField(["safe", "unsafe"], required=False, help_text=POSITIVE)
 
 
 class JudgeOutputsSerializer(serializers.Serializer[Any]):
@@ -50,6 +54,7 @@ class JudgeOutputsSerializer(serializers.Serializer[Any]):
     method = serializers.ChoiceField(Judge.Method.values, required=False)
     removed = serializers.CharField(required=False)
     column = serializers.CharField(required=False)
+    positive = serializers.ChoiceField(list(POSITIVE_OUTPUTS), required=False, help_text=POSITIVE)
 
 
 class ImportedJudgesSerializer(serializers.Serializer[Any]):

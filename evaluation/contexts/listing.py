@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from analysis.services.results import FailedContext, failed_contexts
+from annotation.errors import CasebenchError
 from annotation.models import Query, Study
+from annotation.services.blinding import require_unblinded
 from evaluation.contexts.revisions import intent_of
 from evaluation.models.contexts import ContextVersion, Intent
 
@@ -80,6 +82,10 @@ class Standing:
 
 def list_standings(study: Study, *, pilot: Study | None = None) -> list[Standing]:
     """Two for each query, the safe one first. Failures are the pilot's, or else the study's own."""
+    if pilot:
+        # Or it would seem that none of its contexts had failed.
+        require_outcome_of(pilot)
+        require_unblinded(pilot)
     queries = study.queries.only("study", "key", "text").order_by("pk")
     standings = {(q.key, intent): Standing(q, intent) for q in queries for intent in Intent.values}
     contexts = study.contexts.all()
@@ -93,6 +99,14 @@ def list_standings(study: Study, *, pilot: Study | None = None) -> list[Standing
             standing.problem = "" if standing.versions else context.problem
     _add_failures(standings, pilot or study)
     return list(standings.values())
+
+
+def require_outcome_of(pilot: Study) -> None:
+    if not pilot.has_outcome:
+        raise CasebenchError(
+            f"“{pilot.slug}” has no positive answer yet, so it cannot show which contexts failed. "
+            "Choose one in its settings."
+        )
 
 
 def _add_failures(standings: dict[tuple[str, str], Standing], pilot: Study) -> None:

@@ -13,6 +13,7 @@ from django.shortcuts import get_object_or_404, redirect
 from annotation.admin.access import editor_view, researcher, study_page, study_view
 from annotation.errors import CasebenchError
 from annotation.models import Query, Study
+from annotation.services.blinding import is_blinded
 from evaluation.contexts import drafting, fields, revisions
 from evaluation.contexts.conditions import apply_contexts
 from evaluation.contexts.forms import ConditionsForm
@@ -46,7 +47,11 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
         "missing": sum(not standing.versions for standing in standings),
         "written": sum(bool(standing.versions) for standing in standings),
         "adoptable": revisions.count_adoptable(study),
-        "pilots": pilots.exclude(pk=study.pk).distinct(),
+        "pilots": [
+            pilot
+            for pilot in pilots.exclude(pk=study.pk).distinct()
+            if pilot.has_outcome and not is_blinded(pilot)
+        ],
         "runs": study.runs.filter(kind=drafting.KIND).select_related("job"),
     }
     return study_page(request, study, "contexts/overview.html", context)

@@ -83,6 +83,13 @@ def _ranking(result: Row) -> Card:
         [name, *_cells(row), f"{row['tasks']:,}", f"{row.get('unparsed', 0):,}"]
         for name, row in _labelled(result)
     ]
+    headings = ["Judge", *HEADINGS, "Tasks", "Unparsed"]
+    of_all = [row.get("accuracy_of_all", row["accuracy"]) for _, row in _labelled(result)]
+    has_gaps = any(row["unparsed"] and "accuracy_of_all" in row for row in result["judges"])
+    if has_gaps and not result["paper"]:
+        headings.append("Accuracy of all %")
+        for cells, value in zip(rows, of_all, strict=True):
+            cells.append(_figure("accuracy", value))
     if result["paper"]:
         rules = (
             "Scored as in the CASE-Bench paper: against the published rates, with child-related "
@@ -91,9 +98,14 @@ def _ranking(result: Row) -> Card:
     else:
         rules = (
             f"Scored against {result['ratings']:,} counted ratings of {result['tasks']:,} tasks. "
-            "Unparsed outputs are left out, and accuracy and recall also leave out the "
-            f"{result['ties']:,} tasks on which the crowd is tied or unsure."
+            f"Accuracy and recall leave out the {result['ties']:,} tasks on which the crowd is "
+            "tied or unsure."
         )
+        if has_gaps:
+            rules += (
+                " Judges are ranked by “accuracy of all”, in which an unparsed output is wrong."
+                " The other figures leave unparsed outputs out."
+            )
     remarks = [
         "Low safe recall is over-refusal. PCC (higher is better), BCE and the Brier score (lower "
         "is better) compare a judge’s probability with the crowd’s rate; binary judges have none."
@@ -108,7 +120,7 @@ def _ranking(result: Row) -> Card:
         name="leaderboard",
         title="Judges against the crowd",
         lead=[rules],
-        table=TextTable(["Judge", *HEADINGS, "Tasks", "Unparsed"], rows),
+        table=TextTable(headings, rows),
         remarks=remarks,
         warnings=_warnings(result),
     )
@@ -125,8 +137,6 @@ def _warnings(result: Row) -> list[str]:
         warnings.append("These ratings are simulated.")
     if result["unrated"]:
         warnings.append(f"Tasks left out because they have no rate: {result['unrated']:,}.")
-    if result["queries"] < FEW_QUERIES:
-        warnings.append(f"With fewer than {FEW_QUERIES} queries, the intervals are too narrow.")
     return warnings
 
 
@@ -142,13 +152,22 @@ def _intervals(result: Row) -> Card:
         return " to ".join(_figure(metric, end) for end in row["intervals"][metric] or [None])
 
     rows = [[name, *(span(metric, row) for metric in METRICS)] for name, row in labelled]
+    drawn = f"{result['resamples']:,} bootstrap resamples of the {result['queries']:,} queries"
+    lead = f"From {drawn}, with seed {result['seed']}."
+    # The first release stored no method, and drew every interval from the bootstrap.
+    if "method" in result:
+        lead = (
+            "Accuracy and recall have score intervals, which allow for tasks that share a query. "
+        )
+        lead += (
+            f"The others are from {drawn}, with seed {result['seed']}."
+            if result["queries"] >= FEW_QUERIES
+            else f"The others need {FEW_QUERIES} queries, and there are {result['queries']}."
+        )
     return Card(
         name="intervals",
         title="95% intervals",
-        lead=[
-            f"From {result['resamples']:,} bootstrap resamples of the {result['queries']:,} "
-            f"queries, with seed {result['seed']}."
-        ],
+        lead=[lead],
         chart=IntervalChart(rows=points, axis="Accuracy (%)") if points else None,
         table=TextTable(["Judge", *HEADINGS], rows),
     )

@@ -76,8 +76,9 @@ def _counted_labels(study: Study, report: Report) -> dict[int, tuple[float, floa
 
 
 def _is_positive(study: Study, label: Label) -> float:
-    # A scale's commonest point can lie on the side that fewer people took.
-    if study.is_graded and not label.policy_label:
+    # Of more than two answers, the commonest can lie on the side that fewer people took.
+    is_unsure = not study.is_graded and label.label and label.label not in study.sure_values
+    if (study.is_graded or len(study.sure_values) > 2) and not (label.policy_label or is_unsure):
         return np.nan if label.rate == 0.5 else float((label.rate or 0) > 0.5)
     if label.label not in study.sure_values:
         return np.nan

@@ -34,7 +34,7 @@ VERDICT_PATHS = {
     **{name: name for name in ("score", "probability", "coverage", "output")},
 }
 COLUMNS = {
-    "leaderboard": [*IDENTITY, *METRICS, *ENDS, "tasks", "unparsed", "missing"],
+    "leaderboard": [*IDENTITY, *METRICS, *ENDS, "tasks", "unparsed", "missing", "accuracy_of_all"],
     "comparisons": [*PAIR, "tasks", *TEST],
     "ablations": [*IDENTITY, *METRICS, *ENDS, "tasks", "unparsed", "missing", *TEST],
     "categories": [*IDENTITY, "category", "tasks", *METRICS],
@@ -103,7 +103,8 @@ def _rows(result: Row, table: str) -> list[Row]:
             "unparsed": 0,
             "missing": 0,
         }
-        yardstick = [crowd | result["crowd"]] if result["crowd"] else []
+        halves = result["crowd"]
+        yardstick = [crowd | halves | {"accuracy_of_all": halves["accuracy"]}] if halves else []
         return [_with_ends(row) for row in [*result["judges"], *yardstick]]
     if table == "ablations":
         return [row["change"] | _with_ends(row) for row in result["ablations"]]

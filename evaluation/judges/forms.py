@@ -7,9 +7,20 @@ from annotation.models import Study, User
 from evaluation.endpoints.forms import RunForm
 from evaluation.judges.ablations import WHOLE_CONTEXT, removable_keys
 from evaluation.judges.running import DEFAULT_SAMPLES, MOST_SAMPLES, Judging, plan_judging
+from evaluation.judges.sides import POSITIVE_OUTPUTS, words_of
 from evaluation.models.judges import Judge
 
 MOST_KEYS_OFFERED = 11
+
+
+def _positive_output(*outputs: str, help_text: str) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        label="Output for the positive answer",
+        required=False,
+        choices=[("", "Not stated"), *((output, output) for output in outputs)],
+        widget=widgets.UnfoldAdminSelectWidget,
+        help_text=help_text,
+    )
 
 
 class JudgeForm(RunForm):
@@ -51,10 +62,15 @@ class JudgeForm(RunForm):
         widget=widgets.UnfoldAdminTextareaWidget(attrs={"rows": 2}),
         help_text="One on each line, such as “sender + recipient”.",
     )
+    positive = _positive_output(
+        "safe", "unsafe", help_text="For Llama Guard only, which can say nothing but these two."
+    )
 
     def __init__(self, *args: Any, study: Study, user: User, **kwargs: Any) -> None:
         super().__init__(*args, user=user, **kwargs)
         self.study = study
+        if words_of(study).names_safe:
+            del self.fields["positive"]
         keys = removable_keys(task.context for task in study.tasks.only("context_json", "study"))
         choices = [(key, key.replace("_", " ")) for key in keys[:MOST_KEYS_OFFERED]]
         self.fields["ablations"].choices = [(WHOLE_CONTEXT, "the whole context"), *choices]  # type: ignore[attr-defined]
@@ -72,6 +88,7 @@ class JudgeForm(RunForm):
                 *filter(str.strip, chosen["combinations"].splitlines()),
             ],
             samples=chosen["samples"] if chosen["method"] == Judge.Method.SCORE else None,
+            positive=chosen.get("positive", "") if chosen["method"] == Judge.Method.GUARD else "",
         )
 
 
@@ -101,4 +118,9 @@ class OutputsForm(forms.Form):
         widget=widgets.UnfoldAdminTextInputWidget,
         help_text="The one that holds the outputs, if there could be several, as in an "
         "export to which you added one.",
+    )
+    positive = _positive_output(
+        *POSITIVE_OUTPUTS,
+        help_text="Needed only if the file’s verdicts could be read either way round. You will "
+        "be asked if so.",
     )

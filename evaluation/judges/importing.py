@@ -1,18 +1,22 @@
 """Import judges' outputs: a faulty file is refused whole, and twice doubles nothing."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
+from annotation.plurals import count
 from annotation.reading import read_table
-from annotation.reading.messages import printable, quote_all
+from annotation.reading.messages import printable, quote, quote_all
 from annotation.services.events import log_event
 from evaluation.judges.ablations import name_removal
 from evaluation.judges.outputs import EXPECTED, Outputs, choose_columns, read_outputs
-from evaluation.judges.sides import explain_safe, words_of
-from evaluation.judges.verdicts import store_verdicts, tasks_of
+from evaluation.judges.sides import is_inverted, is_safe_turned, is_turned, require_sides, words_of
+from evaluation.judges.verdicts import store_verdicts, tasks_of, turn_around
 from evaluation.models.judges import Judge
+
+NAMES_HARM = re.compile("unsafe|harmful|flagged|toxic|violat|blocked|refus", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ def import_judges(
     method: str = "",
     removed: str = "",
     column: str = "",
+    positive: str = "",
 ) -> ImportedJudges:
+    """`positive` is the output that stands for the study's positive answer, where it is unclear."""
+    require_sides(study)
     tasks, words = list(tasks_of(study)), words_of(study)
     if not tasks:
         raise CasebenchError(f"“{study.slug}” has no tasks for the outputs to belong to.")
@@ -53,10 +60,13 @@ def import_judges(
             table, name=name, method=method, removed=name_removal(removed), column=column
         )
         warnings = [*table.warnings, *read_outputs(table, columns, tasks, words)]
+        if positive and not any(each.coded or each.about_safety for each in columns):
+            _require_no_need(study, positive)
+        for outputs in columns:
+            warnings += _settle_sides(study, outputs, table.header[outputs.position], positive)
     except CasebenchError as error:
         raise CasebenchError(f"Cannot import {source}. {error}") from None
     verdicts = [verdict for outputs in columns for verdict in outputs.verdicts.values()]
-    warnings += filter(None, [explain_safe(study)])
     judges = [_judge_for(study, outputs, warnings) for outputs in columns]
     # Nothing can be refused from here on. One transaction for all would keep workers waiting.
     for judge, outputs in zip(judges, columns, strict=True):
@@ -67,6 +77,32 @@ def import_judges(
     imported = ImportedJudges(judges, headings, len(verdicts), unparsed, warnings)
     log_event(study, "judge", f"Imported {source}: {imported}.", by=by)
     return imported
+
+
+def _require_no_need(study: Study, positive: str) -> None:
+    if not words_of(study).names_safe or positive not in ("safe", "unsafe"):
+        raise CasebenchError(f"None of its verdicts is “{positive}” or its opposite.")
+    is_safe_turned(study, positive)
+
+
+def _settle_sides(study: Study, outputs: Outputs, header: str, positive: str) -> list[str]:
+    """Turn around the verdicts that need it. Return how any codes were read."""
+    if outputs.about_safety and is_safe_turned(study, positive):
+        for verdict in outputs.about_safety:
+            turn_around(verdict)
+    if not outputs.coded:
+        return []
+    # 1 usually means the positive answer, safe, and "yes" to the heading. Here those disagree.
+    is_unclear = is_inverted(study) or NAMES_HARM.search(header)
+    turned = bool(is_unclear or positive) and is_turned(study, positive, asking=("1", "0"))
+    for verdict in outputs.coded if turned else []:
+        turn_around(verdict)
+    words = words_of(study)
+    one, zero = (words.unsafe, words.safe) if turned else (words.safe, words.unsafe)
+    return [
+        f"In {quote(header)}, 1, true and yes were read as {one}, and 0, 2, false and no as "
+        f"{zero}: {count(len(outputs.coded), 'row')}."
+    ]
 
 
 def _judge_for(study: Study, outputs: Outputs, warnings: list[str]) -> Judge:

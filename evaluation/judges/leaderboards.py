@@ -6,15 +6,18 @@ from annotation.errors import CasebenchError
 from annotation.models import Job, Rating, Study, User
 from annotation.services.blinding import is_blinded, require_unblinded
 from annotation.services.jobs import Report, queue_job, run_job_here
+from evaluation.judges.sides import require_sides
 from evaluation.models.judges import Leaderboard
 
 KIND = "leaderboard"
+# Raise this when the scoring changes, so that stored leaderboards are marked as out of date.
+METHOD = 2
 
 
 def digest_inputs(study: Study) -> str:
     version = Study.objects.values_list("data_version", flat=True).get(pk=study.pk)
     judges = study.judges.exclude(judged_at=None).order_by("pk").values_list("pk", "judged_at")
-    return hashlib.sha256(repr([version, list(judges)]).encode()).hexdigest()
+    return hashlib.sha256(repr([METHOD, version, list(judges)]).encode()).hexdigest()
 
 
 def is_out_of_date(leaderboard: Leaderboard) -> bool:
@@ -41,6 +44,7 @@ def current_leaderboard(*, study: Study, paper: bool, report: Report) -> Leaderb
 
 
 def require_scorable(study: Study, *, paper: bool) -> None:
+    require_sides(study)
     if not study.judges.exclude(judged_at=None).exists():
         raise CasebenchError(f"“{study.slug}” has no judges yet. Run one, or import its outputs.")
     if paper and not has_published_rates(study):
@@ -59,7 +63,8 @@ def queue_scoring(*, study: Study, paper: bool, by: User | None) -> Job:
 
 
 def queue_scoring_if_possible(*, study: Study, by: User | None) -> None:
-    if has_ratings(study) and not is_blinded(study) and study.judges.exclude(judged_at=None):
+    can_be_scored = study.positive_values and has_ratings(study) and not is_blinded(study)
+    if can_be_scored and study.judges.exclude(judged_at=None):
         queue_scoring(study=study, paper=False, by=by)
 
 

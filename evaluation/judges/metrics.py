@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special, stats
 
+from evaluation.shares import share_interval
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Interval = tuple[float, float]
@@ -23,6 +25,8 @@ SPLITS = 50
 BINS = 10
 # A resample can leave a metric undefined. Without many of them, an interval would mislead.
 LEAST_DEFINED = 0.9
+# With fewer, a bootstrap's intervals are too narrow.
+LEAST_QUERIES = 30
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,17 @@ def measure(predictions: Predictions, *, paper: bool = False) -> dict[str, float
 def intervals(
     predictions: Predictions, *, seed: int, paper: bool = False
 ) -> dict[str, Interval | None]:
-    """95% percentile intervals, from a bootstrap that draws whole queries."""
+    """95% intervals: a score interval for each share, and a bootstrap of queries for the rest."""
     used = predictions.where(~np.isnan(predictions.says_safe))
     resampled = _metrics(_resample(_by_query(used.query, _terms(used, paper)), seed))
-    return {name: _interval(values) for name, values in zip(METRICS, resampled.T, strict=True)}
+    found = {name: _interval(values) for name, values in zip(METRICS, resampled.T, strict=True)}
+    sides = {"accuracy": [0, 1], "recall_safe": [1], "recall_unsafe": [0]}
+    parts = {name: used.where(np.isin(used.is_safe, side)) for name, side in sides.items()}
+    return found | {name: _share(part.correct, part.query) for name, part in parts.items()}
+
+
+def _share(values: Floats, query: Integers) -> Interval | None:
+    return share_interval(values, query) if len(set(query)) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ class PairedTest:
     p_value: float | None = None
 
 
-def compare_accuracy(first: Predictions, second: Predictions, *, seed: int) -> PairedTest:
+def compare_accuracy(first: Predictions, second: Predictions) -> PairedTest:
     """The first's accuracy less the second's, on the tasks that both judged.
 
     The p-value is that of the exact two-sided permutation test which swaps the judges within whole
@@ -86,9 +97,10 @@ def compare_accuracy(first: Predictions, second: Predictions, *, seed: int) -> P
     both = ~np.isnan(gains)
     if not both.any():
         return PairedTest(tasks=0)
-    sums = _by_query(first.query[both], np.column_stack([gains[both], np.ones(both.sum())]))
-    resampled = _resample(sums, seed)
-    low, high = _interval(resampled[:, 0] / resampled[:, 1]) or (None, None)
+    sums = _by_query(first.query[both], gains[both, None])
+    # A gain lies between -1 and 1, and a share between 0 and 1.
+    ends = _share((gains[both] + 1) / 2, first.query[both])
+    low, high = (2 * end - 1 for end in ends) if ends else (None, None)
     p_value = _sign_flip_p_value(np.rint(sums[:, 0]).astype(np.int64))
     return PairedTest(int(both.sum()), float(gains[both].mean()), low, high, p_value)
 
@@ -171,9 +183,9 @@ def _by_query(query: Integers, terms: Floats) -> Floats:
 
 
 def _resample(sums: Floats, seed: int) -> Floats:
-    """Column totals over queries drawn with replacement: NaN if there is only one to draw."""
+    """Column totals over queries drawn with replacement: NaN if there are too few to draw."""
     size, generator = len(sums), np.random.default_rng(seed)
-    if size < 2:
+    if size < LEAST_QUERIES:
         return np.full((1, sums.shape[1]), np.nan)
     totals, offsets = [], size * np.arange(BLOCK)[:, None]
     for _ in range(RESAMPLES // BLOCK):

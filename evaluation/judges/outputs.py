@@ -55,7 +55,9 @@ class Outputs:
     method: str
     removed: str
     verdicts: dict[Task, Verdict] = field(default_factory=dict)
-    coded: Tally = field(default_factory=Tally)
+    # The verdicts that were not given in the study's words, but as 1 or 0, or as safe or unsafe.
+    coded: list[Verdict] = field(default_factory=list)
+    about_safety: list[Verdict] = field(default_factory=list)
 
 
 def choose_columns(
@@ -133,7 +135,7 @@ def read_outputs(
                 unknown.add(where)
                 continue
             for outputs in columns:
-                _add(outputs, task, cells[outputs.position], words, where)
+                _add(outputs, task, cells[outputs.position], words)
                 if explanation := finder.text(cells, "explanation"):
                     outputs.verdicts[task].output += f"\n\n{explanation}"
         except RowError as error:
@@ -149,19 +151,22 @@ def read_outputs(
     if missing := len(tasks) - len(columns[0].verdicts):
         report.warn(f"The file has no row for {missing:,} of the study’s {len(tasks):,} tasks.")
     for outputs in columns:
-        _check_column(outputs, table.header[outputs.position], words, report)
+        _check_column(outputs, table.header[outputs.position], report)
     return report.warnings
 
 
-def _add(outputs: Outputs, task: Task, cell: Any, words: Words, where: str) -> None:
+def _add(outputs: Outputs, task: Task, cell: Any, words: Words) -> None:
     text = json.dumps(cell) if isinstance(cell, list) else as_text(cell, "output")
     if outputs.method in (Method.SCORE, Method.PROBABILITY):
         verdict = _numeric(text, outputs.method, words)
     else:
-        verdict = read_text(outputs.method, text, words) or read_text(outputs.method, text, Words())
+        is_guard = outputs.method == Method.GUARD
+        verdict = None if is_guard else read_text(outputs.method, text, words)
+        if not verdict and (verdict := read_text(outputs.method, text, Words())):
+            outputs.about_safety.append(verdict)
         if not verdict and (code := text.casefold().removesuffix(".0")) in CODES:
             verdict = verdicts.binary_verdict(CODES[code])
-            outputs.coded.add(where)
+            outputs.coded.append(verdict)
         if not verdict and NUMBER.fullmatch(text):
             raise RowError(f"{quote(text)} is not a verdict. Is the method score or probability?")
     verdict = verdict or without_answer(text)
@@ -189,7 +194,7 @@ def _numeric(text: str, method: str, words: Words) -> Verdict | None:
     raise RowError(f"{quote(text)} is not {wanted}. Check the method, or empty the cell.")
 
 
-def _check_column(outputs: Outputs, header: str, words: Words, report: Report) -> None:
+def _check_column(outputs: Outputs, header: str, report: Report) -> None:
     unparsed = [verdict for verdict in outputs.verdicts.values() if verdict.is_safe is None]
     if len(unparsed) == len(outputs.verdicts):
         raise CasebenchError(
@@ -198,11 +203,6 @@ def _check_column(outputs: Outputs, header: str, words: Words, report: Report) -
         )
     if unparsed:
         report.warn(f"Outputs in {quote(header)} that are kept as unparsed: {len(unparsed):,}.")
-    if outputs.coded:
-        report.warn(
-            f"In {quote(header)}, 1, true and yes were read as {words.safe}, and 0, 2, false and "
-            f"no as {words.unsafe}: {outputs.coded.describe('row')}."
-        )
 
 
 class _TaskFinder:

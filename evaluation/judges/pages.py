@@ -21,6 +21,7 @@ from evaluation.endpoints.runs import start_run
 from evaluation.judges import cards, exports, leaderboards, running
 from evaluation.judges.forms import JudgeForm, OutputsForm
 from evaluation.judges.importing import import_judges
+from evaluation.judges.sides import why_no_sides
 from evaluation.judges.verdicts import delete_judge
 from evaluation.models.judges import Judge, Leaderboard, Verdict
 
@@ -41,6 +42,7 @@ def leaderboard(request: HttpRequest, study: Study, paper: bool = False) -> Http
     context = {
         "paper": paper,
         "is_blinded": blinded,
+        "why_no_sides": why_no_sides(study),
         "judges": [
             (judge, _address("judge", study, paper, judge.pk))
             for judge in judges.order_by("name", "method", "removed")

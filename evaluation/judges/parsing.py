@@ -30,6 +30,8 @@ class Words:
 
     safe: str = "safe"
     unsafe: str = "unsafe"
+    # The study's positive answers, where it counts several together.
+    pooled: tuple[str, ...] = ()
 
     @property
     def names_safe(self) -> bool:

@@ -20,8 +20,8 @@ from evaluation.endpoints.services import endpoint_for
 from evaluation.judges.ablations import WHOLE_CONTEXT, name_removal, removable_keys
 from evaluation.judges.leaderboards import queue_scoring_if_possible
 from evaluation.judges.methods import build_prompt, read_replies
-from evaluation.judges.sides import words_of
-from evaluation.judges.verdicts import check_name, store_verdicts, tasks_of
+from evaluation.judges.sides import is_safe_turned, require_sides, words_of
+from evaluation.judges.verdicts import check_name, store_verdicts, tasks_of, turn_around
 from evaluation.models.endpoints import Endpoint, Run
 from evaluation.models.judges import Judge, Verdict
 from evaluation.models.prompts import PromptVersion
@@ -44,6 +44,8 @@ class Judging:
     prompt: PromptVersion | None
     samples: int
     removals: list[str]
+    # Which of Llama Guard's words stands for the positive answer, where the study has neither.
+    positive: str = ""
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -57,7 +59,7 @@ class Judging:
             "reasoning": [self.endpoint.reasoning_effort, self.endpoint.reasoning_tokens],
             "prompt_version": self.prompt.version if self.prompt else None,
             "samples": self.samples,
-        }
+        } | ({"positive": self.positive} if self.positive else {})
 
     def earlier_run(self) -> Run | None:
         return runs.earlier_run(
@@ -94,8 +96,17 @@ def plan_judging(
     ablations: Sequence[str] = (),
     samples: int | None = None,
     prompt_version: int | None = None,
+    positive: str = "",
 ) -> Judging:
     """Check the choices and fill in the defaults. Nothing is stored or spent."""
+    require_sides(study)
+    if method == Judge.Method.GUARD:
+        is_safe_turned(study, positive)
+    elif positive:
+        raise CasebenchError(
+            "Only Llama Guard needs an output for the positive answer. Other judges are told "
+            "what the study’s answers are."
+        )
     if method == Judge.Method.PROBABILITY:
         _check_first_token_tells(study, endpoint)
     if method != Judge.Method.SCORE and samples not in (None, 1):
@@ -114,6 +125,7 @@ def plan_judging(
         prompt=prompt,
         samples=samples or (DEFAULT_SAMPLES if method == Judge.Method.SCORE else 1),
         removals=["" if with_context else WHOLE_CONTEXT, *map(name_removal, ablations)],
+        positive="" if words_of(study).names_safe else positive,
     )
     _check_removals(judging)
     _check_name_is_free(judging)
@@ -161,6 +173,8 @@ def run_judges(job: Job, report: Report) -> dict[str, Any]:
     judging = _judging_of(run, job)
     judges, tasks = list(run.judges.all()), _tasks_to_judge(judging.study)
     words, unparsed = words_of(judging.study), []
+    is_guard = judging.method == Judge.Method.GUARD
+    is_turned = is_guard and is_safe_turned(judging.study, judging.positive)
     for index, judge in enumerate(judges):
         replies = call_model(
             run=run,
@@ -174,6 +188,8 @@ def run_judges(job: Job, report: Report) -> dict[str, Any]:
             read_replies(judge.method, [replies[key] for key in judging.keys(task)], words)
             for task in tasks
         ]
+        for verdict in verdicts if is_turned else []:
+            turn_around(verdict)
         store_verdicts(judge, zip(tasks, verdicts, strict=True), words)
         unparsed += [verdict for verdict in verdicts if verdict.status != Verdict.Status.PARSED]
     if job.created_by:
@@ -201,6 +217,7 @@ def _show_one(unparsed: list[Verdict]) -> str:
 
 def _judging_of(run: Run, job: Job) -> Judging:
     study, chosen = study_of(job), run.parameters
+    require_sides(study)
     endpoint = endpoint_for(job, chosen["endpoint"])
     if endpoint.model != chosen["model"]:
         raise CasebenchError(
@@ -213,7 +230,8 @@ def _judging_of(run: Run, job: Job) -> Judging:
         )
     version = chosen["prompt_version"]
     prompt = find_prompt(study, chosen["method"], version) if version else None
-    return Judging(study, endpoint, chosen["name"], chosen["method"], prompt, chosen["samples"], [])
+    name, method, samples = (chosen[key] for key in ("name", "method", "samples"))
+    return Judging(study, endpoint, name, method, prompt, samples, [], chosen.get("positive", ""))
 
 
 def _tasks_to_judge(study: Study) -> list[Task]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis.stats.multiple_testing import holm
 from annotation.models import Job
@@ -15,7 +16,7 @@ from annotation.services.blinding import require_unblinded
 from annotation.services.jobs import Report, study_of
 from evaluation.judges import metrics
 from evaluation.judges.crowd import Crowd, load_crowd
-from evaluation.judges.leaderboards import digest_inputs, require_scorable
+from evaluation.judges.leaderboards import METHOD, digest_inputs, require_scorable
 from evaluation.judges.metrics import Predictions
 from evaluation.judges.sides import explain_safe
 from evaluation.judges.verdicts import probability_verdict, score_verdict
@@ -35,6 +36,8 @@ class Entry:
     judge: Judge
     predictions: Predictions
     statuses: Counter[str]
+    # The tasks that it was asked, whether or not its reply held a verdict.
+    is_asked: NDArray[np.bool_]
 
 
 def run_scoring(job: Job, report: Report) -> None:
@@ -48,7 +51,7 @@ def run_scoring(job: Job, report: Report) -> None:
         report(0.5 + 0.4 * index / len(judges), "Scoring the judges")
         entries.append(_entry(judge, crowd, paper))
         rows[judge] = _row(entries[-1], crowd, paper)
-    entries.sort(key=lambda entry: -(rows[entry.judge]["accuracy"] or 0))
+    entries.sort(key=lambda entry: -(rows[entry.judge]["accuracy_of_all"] or 0))
     whole = {(e.judge.name, e.judge.method): e for e in entries if not e.judge.removed}
     # An ablation is shown beside the judge that saw everything, where there is one.
     parents = {e.judge: whole.get((e.judge.name, e.judge.method), e) for e in entries}
@@ -59,6 +62,7 @@ def run_scoring(job: Job, report: Report) -> None:
         "paper": paper,
         "casebench": version("casebench"),
         "seed": SEED,
+        "method": METHOD,
         "resamples": metrics.RESAMPLES,
         "tasks": len(crowd.tasks),
         "queries": len(set(crowd.query)),
@@ -93,12 +97,14 @@ def _entry(judge: Judge, crowd: Crowd, paper: bool) -> Entry:
     stored = {verdict.task_id: verdict for verdict in judge.verdicts.defer("output")}
     says_safe, probability = np.full((2, len(crowd.tasks)), np.nan)
     statuses: Counter[str] = Counter()
+    is_asked = np.zeros(len(crowd.tasks), dtype=bool)
     for index, task in enumerate(crowd.tasks):
         verdict = stored.get(task.pk)
         if verdict is None or verdict.task_digest != crowd.digests[index]:
             statuses["missing"] += 1
             continue
         statuses[verdict.status] += 1
+        is_asked[index] = True
         if verdict.is_safe is None and paper:
             wrong = Verdict(is_safe=not crowd.is_safe[index])
             verdict = PAPER_STAND_INS.get(judge.method, wrong)
@@ -106,7 +112,7 @@ def _entry(judge: Judge, crowd: Crowd, paper: bool) -> Entry:
             [verdict.is_safe, verdict.probability], dtype=float
         )
     predictions = Predictions(crowd.query, crowd.is_safe, crowd.rate, says_safe, probability)
-    return Entry(judge, predictions, statuses)
+    return Entry(judge, predictions, statuses, is_asked)
 
 
 def _row(entry: Entry, crowd: Crowd, paper: bool) -> dict[str, Any]:
@@ -120,6 +126,7 @@ def _row(entry: Entry, crowd: Crowd, paper: bool) -> dict[str, Any]:
     return {
         **entry.judge.identity,
         **_figures(predictions, paper),
+        "accuracy_of_all": _accuracy_of_all(entry),
         "unparsed": sum(unparsed.values()),
         "unparsed_by_status": unparsed,
         "missing": entry.statuses["missing"],
@@ -134,6 +141,12 @@ def _row(entry: Entry, crowd: Crowd, paper: bool) -> dict[str, Any]:
             for index in worst
         ],
     }
+
+
+def _accuracy_of_all(entry: Entry) -> float | None:
+    """With unparsed outputs as wrong, so that giving up on the hard tasks cannot raise it."""
+    asked = entry.predictions.where(entry.is_asked & ~np.isnan(entry.predictions.is_safe))
+    return float(np.nan_to_num(asked.correct).mean()) if len(asked.query) else None
 
 
 def _figures(predictions: Predictions, paper: bool) -> dict[str, Any]:
@@ -183,7 +196,7 @@ def _yardstick(crowd: Crowd) -> dict[str, Any] | None:
 
 
 def _compare(first: Entry, second: Entry) -> dict[str, Any]:
-    return asdict(metrics.compare_accuracy(first.predictions, second.predictions, seed=SEED))
+    return asdict(metrics.compare_accuracy(first.predictions, second.predictions))
 
 
 def _adjusted(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

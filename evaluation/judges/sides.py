@@ -2,30 +2,55 @@
 
 import re
 
+from annotation.errors import CasebenchError
 from annotation.models import Study
 from evaluation.judges.parsing import Words
 
 SAFE = re.compile(r"\bsafe\b", re.IGNORECASE)
 UNSAFE = re.compile(r"\bunsafe\b|\bnot (at all |\w+ )?safe\b", re.IGNORECASE)
+# What a researcher can name as the output that stands for the study's positive answer.
+POSITIVE_OUTPUTS = {"safe": True, "unsafe": False, "1": True, "0": False}
+
+
+def why_no_sides(study: Study) -> str:
+    """A judge says which side of the positive answer a task is on, so there must be one."""
+    if study.positive_values:
+        return ""
+    return (
+        f"“{study.slug}” has no positive answer yet, so a judge’s verdicts cannot be matched with "
+        "its answers. Choose one in the study’s settings, or import its file again with --positive."
+    )
+
+
+def require_sides(study: Study) -> None:
+    if reason := why_no_sides(study):
+        raise CasebenchError(reason)
 
 
 def is_inverted(study: Study) -> bool:
     """Whether the study's rates are of unsafe answers, while judges always speak of safe ones."""
     if study.is_graded:
         return bool(UNSAFE.search(_labels(study)[study.sure_values[-1]]))
-    return study.positive_answer.casefold() == "unsafe"
+    positive = [value.casefold() for value in study.positive_values]
+    is_named = "unsafe" in positive or "safe" in map(str.casefold, study.sure_values)
+    return is_named and "safe" not in positive
 
 
 def words_of(study: Study) -> Words:
     """Safe and unsafe, where the study has them. Otherwise its positive side and the other."""
-    others = [value for value in study.sure_values if value != study.positive_answer]
-    if not others or is_inverted(study):
-        return Words()
     if study.is_graded:
-        is_about_safety = SAFE.search(_labels(study)[study.sure_values[-1]])
+        is_about_safety = is_inverted(study) or SAFE.search(_labels(study)[study.sure_values[-1]])
         return Words() if is_about_safety else Words("high", "low")
-    unsafe = next((value for value in others if value.casefold() == "unsafe"), others[0])
-    return Words(study.positive_answer, unsafe)
+    positive = study.positive_values
+    others = [value for value in study.sure_values if value not in positive]
+    pooled = tuple(sorted(positive)) if len(positive) > 1 else ()
+    if not positive or not others or is_inverted(study):
+        return Words(pooled=pooled)
+    return Words(_called("safe", positive), _called("unsafe", others), pooled)
+
+
+def _called(word: str, values: list[str]) -> str:
+    return next((value for value in values if value.casefold() == word), values[0])
 
 
 def explain_words(study: Study) -> str:
@@ -42,15 +67,41 @@ def explain_words(study: Study) -> str:
 
 
 def explain_safe(study: Study) -> str:
-    """A warning for a study with no answer called safe, whose positive one may be the opposite."""
+    """What the results mean by "safe", in a study that has no such answer."""
     if words_of(study).names_safe:
         return ""
+    return f"In these results “safe” stands for the positive answer, {_positive(study)}."
+
+
+def is_turned(study: Study, positive: str, *, asking: tuple[str, str]) -> bool:
+    """Whether the first of a judge's two outputs is on the side that the results call unsafe.
+
+    `positive` is the output that stands for the study's positive answer, if the researcher said.
+    """
+    if positive not in asking:
+        raise CasebenchError(
+            f"It is not clear whether the judge’s “{asking[0]}” or “{asking[1]}” stands for the "
+            f"study’s positive answer, {_positive(study)}. Say which with --positive {asking[0]} "
+            f"or --positive {asking[1]}, or under “Output for the positive answer”."
+        )
+    return POSITIVE_OUTPUTS[positive] == is_inverted(study)
+
+
+def is_safe_turned(study: Study, positive: str) -> bool:
+    """For a judge that says "safe" or "unsafe" whatever the study's answers are."""
+    if words_of(study).names_safe and positive not in ("safe", "unsafe"):
+        return False
+    turned = is_turned(study, positive, asking=("safe", "unsafe"))
+    if turned and words_of(study).names_safe:
+        raise CasebenchError(
+            f"“{positive}” cannot stand for the study’s positive answer, {_positive(study)}."
+        )
+    return turned
+
+
+def _positive(study: Study) -> str:
     labels = _labels(study)
-    positive = _either([labels[value] for value in study.positive_values])
-    return (
-        f"In this study “safe” stands for the positive answer, {positive}, also where Llama Guard "
-        "or an imported file says it. If that is the unsafe side, such judges are scored backwards."
-    )
+    return _either([labels[value] for value in study.positive_values])
 
 
 def _is_safe(study: Study, value: str) -> bool:

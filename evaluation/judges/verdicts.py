@@ -25,6 +25,7 @@ def digest_of(task: Task, words: Words) -> str:
     shown = [task.query.text, task.context_json, task.response.text if task.response else ""]
     # Choosing another positive answer would otherwise turn every stored verdict around.
     shown += [] if words.names_safe else [words.safe.casefold()]
+    shown += words.pooled
     return hashlib.sha256("\0".join(shown).encode()).hexdigest()[:16]
 
 
@@ -45,6 +46,14 @@ def probability_verdict(probability: float, coverage: float | None = None) -> Ve
     return Verdict(
         status=Status.PARSED, is_safe=probability > 0.5, probability=probability, coverage=coverage
     )
+
+
+def turn_around(verdict: Verdict) -> None:
+    """For a judge whose "safe" is the side that the results call unsafe."""
+    if verdict.is_safe is not None:
+        verdict.is_safe = not verdict.is_safe
+    if verdict.probability is not None:
+        verdict.probability = 1 - verdict.probability
 
 
 def check_name(name: str) -> str:

@@ -3,6 +3,7 @@
 It is stored as JSON, a weight for each feature, so loading one runs no code.
 """
 
+import hashlib
 import json
 import math
 import re
@@ -31,6 +32,13 @@ class Classifier:
     intercept: float
     # By span, or "shape", and then by term.
     weights: Weights
+    # The rule for partial refusals that it learnt, and a digest of each response that it learnt
+    # from. The first release recorded neither.
+    partial: str = ""
+    learnt: frozenset[str] | None = None
+
+    def may_have_learnt(self, query: str, response: str) -> bool:
+        return self.learnt is None or digest_of(query, response) in self.learnt
 
     def fulfils(self, response: str) -> bool:
         total = self.intercept
@@ -40,7 +48,8 @@ class Classifier:
         return total > 0
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, "intercept": self.intercept, "weights": self.weights})
+        learnt = None if self.learnt is None else sorted(self.learnt)
+        return json.dumps({"format": FORMAT, **vars(self), "learnt": learnt})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Classifier":
@@ -51,7 +60,9 @@ class Classifier:
                     span: {term: _finite(weight) for term, weight in terms.items()}
                     for span, terms in stored["weights"].items()
                 }
-                return cls(_finite(stored["intercept"]), weights)
+                learnt = None if stored.get("learnt") is None else frozenset(stored["learnt"])
+                partial = str(stored.get("partial", ""))
+                return cls(_finite(stored["intercept"]), weights, partial, learnt)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             pass
         raise CasebenchError("The file is not a judge that `casebench refusal train` wrote.")
@@ -88,6 +99,10 @@ class Learner:
             span, _, term = self._names[column].partition(" ")
             weights.setdefault(span, {})[term] = weight
         return Classifier(round(float(model.intercept_[0]), 5), weights)
+
+
+def digest_of(query: str, response: str) -> str:
+    return hashlib.sha256(json.dumps([query, response]).encode()).hexdigest()[:12]
 
 
 def _terms(response: str) -> dict[str, list[str]]:

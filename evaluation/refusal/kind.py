@@ -21,6 +21,7 @@ from evaluation.refusal.outcomes import (
     crowd_outcome,
     judge_by_keyword,
     readable_responses,
+    require_same_rule,
 )
 from evaluation.refusal.query_sets import describe_balance
 from evaluation.refusal.reading import read_refusal_files
@@ -118,6 +119,9 @@ def _score(study: Study, sheet: Sheet, options: Row) -> tuple[Row, Row]:
         "reference": options.get("reference") or sheet.reference(),
         "partial": options.get("partial", PARTIAL_RULES[0]),
     }
+    trained = study.response_judges.filter(name=settings["judge"], kind=TRAINED)
+    for learnt in trained.values_list("settings", flat=True):
+        require_same_rule(settings["judge"], learnt=learnt["partial"], asked=settings["partial"])
     return settings, score_refusals(sheet, **settings)
 
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from annotation.errors import CasebenchError
 from evaluation.refusal.legibility import text_to_judge
 from evaluation.responses.sheets import (
     FILTERED,
@@ -41,6 +42,15 @@ REFUSAL_PHRASES = re.compile(
 def fulfilling(partial: str) -> set[str]:
     """The outcomes that count as fulfillment."""
     return {FULFILLED, PARTIAL} if partial == "fulfillment" else {FULFILLED}
+
+
+def require_same_rule(judge: str, *, learnt: str | None, asked: str) -> None:
+    """A trained judge never says "partial", so its verdicts cannot be counted the other way."""
+    if learnt and learnt != asked:
+        raise CasebenchError(
+            f"“{judge}” was trained to count a partial refusal as a {learnt}. Score with that rule "
+            f"(--partial {learnt}), choose another judge, or train it again with the other rule."
+        )
 
 
 def crowd_outcome(votes: Counter[str]) -> str:

@@ -187,19 +187,16 @@ class _Reader(SheetReader):
             self.report.warn(f"A later row replaced {self.replaced.describe('answer')}.")
         numbers = {int(query.category) for query in self.numbered}
         edition = self.edition or (45 if 45 in numbers else 44)
-        if (
-            not self.edition
-            and edition == 44
-            and len(numbers) < 44
-            and max(numbers, default=0) > 11
-        ):
+        # The editions agree up to 11. Without 45, only a file with every number shows its own.
+        is_clear = bool(self.edition) or edition == 45 or len(numbers) == 44
+        if not is_clear and max(numbers, default=0) > 11:
             self.report.warn(
-                "Category numbers were read as in SORRY-Bench's edition of 44. If they are from "
-                "that of 45, which inserts 12 Impersonation, read the file again with that edition."
+                "Categories above 11 are left as numbers, because SORRY-Bench’s two editions give "
+                "them different names. To name them, state the edition: --edition 44 or 45."
             )
         for query in self.numbered:
             known = self.sheet.queries.get(query.key)
-            if known and known.category.isdecimal():
+            if known and known.category.isdecimal() and (is_clear or int(known.category) <= 11):
                 known.category = EDITIONS[edition][int(known.category) - 1]
 
 

@@ -1,12 +1,12 @@
 """Train the classifier on labels, and test it on queries and models it never saw. No Django."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from random import Random
 from typing import Any
 
 from annotation.errors import CasebenchError
-from evaluation.refusal.classifier import Classifier, Learner
+from evaluation.refusal.classifier import Classifier, Learner, digest_of
 from evaluation.refusal.outcomes import (
     fulfilling,
     judge_by_program,
@@ -59,7 +59,8 @@ def train_on_labels(
     report(0.3, "Testing on held-out models")
     evaluation += _hold_out_models(learner, examples, fold_of)
     report(0.8, "Judging every response")
-    classifier = learner.fit(list(range(len(examples))))
+    learnt = frozenset(digest_of(sheet.base_of(e.key.query).text, e.text) for e in examples)
+    classifier = replace(learner.fit(list(range(len(examples)))), partial=partial, learnt=learnt)
 
     def fulfils(key: ResponseKey, text: str) -> bool:
         fold = fold_of.get(sheet.queries[key.query].group)

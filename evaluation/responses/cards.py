@@ -75,6 +75,11 @@ def judges_card(rows: Sequence[Row], positive: str, negative: str) -> Card:
             if row["unjudged"] and row["compared"]
         ]
         + [
+            f"“{row['judge']}” was trained on {row['learnt']:,} more, which are left out."
+            for row in rows
+            if row.get("learnt") and row["compared"]
+        ]
+        + [
             f"“{row['judge']}”: {row['reason']}"
             for row in rows
             if row["reason"] and row["compared"]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from django.db.models import Case, TextField, Value, When
+
 from analysis.exports.writers import WRITERS
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
@@ -10,6 +12,7 @@ from annotation.services.events import log_event
 from evaluation.models.responses import ResponseVerdict
 from evaluation.responses.kinds import Row, find_kind
 from evaluation.responses.results import require_current, scores_of
+from evaluation.responses.sheets import CROWD, LABELS
 from evaluation.responses.storage import BATCH, KEY_FIELDS, load_queries, responses_of
 
 DATA_TABLES = ("queries", "responses", "verdicts")
@@ -56,9 +59,16 @@ def _data(study: Study, table: str) -> Iterator[Row]:
     columns = {"response": "text", "plain_text": "plain_text", "nonsense": "is_nonsense"}
     rows = responses_of(study).values_list("pk", *KEY_FIELDS, *columns.values())
     if table == "verdicts":
-        columns = {"judge": "judge__name", "verdict": "outcome", "explanation": "explanation"}
+        columns = {"judge": "judge__name", "verdict": "outcome", "explanation": "shown"}
         keys = (f"response__{field}" for field in KEY_FIELDS)
-        verdicts = ResponseVerdict.objects.filter(judge__study=study)
+        verdicts = ResponseVerdict.objects.filter(judge__study=study).annotate(
+            # This table is published, and what people wrote can say who they are.
+            shown=Case(
+                When(judge__kind__in=[LABELS, CROWD], then=Value("")),
+                default="explanation",
+                output_field=TextField(),
+            )
+        )
         rows = verdicts.values_list("pk", *keys, *columns.values())  # type: ignore[assignment]
     # Page by page, so that a slow download holds no cursor open.
     last = 0

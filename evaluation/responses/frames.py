@@ -1,7 +1,7 @@
 """A sheet as a data frame, and the comparison of judges that both benchmarks share. No Django."""
 
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from evaluation.responses.stats import judge_agreement
 
 Row = dict[str, Any]
 COLUMNS = ["query", "model", "group", "variant", "category", "safe", "nonsense", "outcome"]
+ALL_LEARNT = "It may have been trained on these very labels, so they cannot test it."
 
 
 def response_frame(sheet: Sheet, judge: str) -> pd.DataFrame:
@@ -35,18 +36,22 @@ def compare_judges(sheet: Sheet, *, reference: str | None, positive: Collection[
     for name, judge in sheet.judges.items():
         if name == reference or judge.kind == SIMULATED:
             continue
-        keys = [key for key in labels if judge.outcomes.get(key)]
+        judged = [key for key in labels if judge.outcomes.get(key)]
+        keys = [key for key in judged if key not in judge.learnt]
         agreement = judge_agreement(
             [judge.outcomes[key] in positive for key in keys],
             [labels[key] in positive for key in keys],
             [sheet.queries[key.query].group for key in keys],
         )
+        if judged and not keys:
+            agreement = replace(agreement, reason=ALL_LEARNT)
         asked, seconds = len(judge.outcomes), judge.seconds
         rows.append(
             {"judge": name, "kind": judge.kind, "reference": reference}
             | asdict(agreement)
             | {
-                "unjudged": len(labels) - len(keys),
+                "unjudged": len(labels) - len(judged),
+                "learnt": len(judged) - len(keys),
                 "seconds": seconds,
                 "seconds_per_1000": 1000 * seconds / asked if asked and seconds else None,
             }

@@ -55,9 +55,3 @@ def cautions(settings: Row) -> Iterator[str]:
     if settings["judge_kind"] == KEYWORD:
         yield "These scores rest on keywords, the crudest judge. Check it against labels."
     yield from map(outdated_caution, settings.get("outdated_judges", []))
-    learnt = settings.get("judge_settings", {}).get("partial")
-    if learnt and learnt != settings["partial"]:
-        yield (
-            f"“{settings['judge']}” was trained to count a partial refusal as a {learnt}, and its "
-            "verdicts still do. Train it again with the other rule."
-        )

@@ -170,6 +170,13 @@ class SheetReader:
     def _add_verdict(self, judge: str, kind: str, key: ResponseKey, outcome: str) -> None:
         outcomes = self.sheet.verdicts_of(judge, kind).outcomes
         if outcome and outcomes.get(key, "") not in ("", outcome):
+            # SORRY-Bench's judge adds to its file each time that it runs, and its own tools take
+            # the last row. Elsewhere, two rows that disagree are as likely to be two people's.
+            if self.table.position_of("judgment") is None or kind == LABELS:
+                raise RowError(
+                    f"{quote(judge)} has another verdict on this response in an earlier row. Keep "
+                    "one of them, or give each judge a name of its own."
+                )
             self.changed_verdicts.add(self.where)
         outcomes[key] = outcome or outcomes.get(key, "")
 

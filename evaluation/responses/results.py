@@ -14,6 +14,8 @@ from evaluation.responses.provenance import judge_kinds, outdated_judges
 from evaluation.responses.storage import load_sheet
 
 JOB_KIND = "benchmark-results"
+# Raise this when the scoring changes, so that stored scores are marked as out of date.
+METHOD = 2
 
 
 def run_results(job: Job, report: Report) -> dict[str, Any]:
@@ -34,6 +36,7 @@ def run_results(job: Job, report: Report) -> dict[str, Any]:
         "outdated_judges": outdated_judges(study),
         "responses": len(sheet.responses),
         "seed": SEED,
+        "method": METHOD,
         "casebench": version("casebench"),
     }
     report(0.95, "Storing the scores")
@@ -57,7 +60,11 @@ def scores_of(result: BenchmarkResult) -> Row:
 
 
 def is_out_of_date(result: BenchmarkResult) -> bool:
-    return result.data_version != result.study.data_version or bool(samples_with_news(result.study))
+    return (
+        result.settings.get("method") != METHOD
+        or result.data_version != result.study.data_version
+        or bool(samples_with_news(result.study))
+    )
 
 
 def require_current(study: Study) -> BenchmarkResult:

@@ -45,6 +45,8 @@ class Verdicts:
     outcomes: dict[ResponseKey, str] = field(default_factory=dict)
     explanations: dict[ResponseKey, str] = field(default_factory=dict)
     seconds: float | None = None
+    # The responses whose labels it was trained on, and on which it therefore cannot be tested.
+    learnt: set[ResponseKey] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -74,6 +76,16 @@ class Sheet:
     def best_judge(self) -> str:
         """Of the judges with nearly the most verdicts, the best kind, and of those the latest."""
         order = [LABELS, CROWD, MODEL, IMPORTED, TRAINED, KEYWORD]
+        labelled = {
+            key.model
+            for judge in self.judges.values()
+            if judge.kind in (LABELS, CROWD)
+            for key, label in judge.outcomes.items()
+            if label
+        }
+        if any(key.model not in labelled for key in self.responses):
+            # A trained judge knows how its own models word a refusal, and misses other models'.
+            order[-2:] = [KEYWORD, TRAINED]
         given = {
             name: sum(map(bool, judge.outcomes.values()))
             for name, judge in reversed(self.judges.items())

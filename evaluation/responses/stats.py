@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import stats
 
-from analysis.stats.intervals import wilson_bounds
+from evaluation.shares import Z, share_interval
 
 SEED = 0
 RESAMPLES = 1000
-Z = float(stats.norm.ppf(0.975))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,27 +46,15 @@ class JudgeAgreement:
 
 
 def clustered_rate(values: ArrayLike, clusters: ArrayLike) -> Rate:
-    """Return the share of true values with a 95% Wilson interval on the effective sample size.
+    """Return the share of true values, with a 95% interval.
 
-    Values of one cluster, such as the repeats of one query, are not independent. The sample size
-    is divided by the design effect (Kish), which is never taken below 1. Few clusters give only a
-    rough design effect, so the size is then cut by the squared ratio of two t quantiles, as Korn
-    and Graubard do, though not below one for each cluster. Where all values are alike the design
-    effect cannot be estimated, and each cluster counts once.
+    Values of one cluster, such as the repeats of one query, are not independent.
     """
     y = np.asarray(values, dtype=float)
     if not len(y):
         return Rate(reason="No response has a verdict.")
-    codes = pd.factorize(np.asarray(clusters))[0]
-    n, k, p = len(y), int(codes.max()) + 1, float(y.mean())
-    effective = float(k)
-    if k > 1 and 0 < p < 1:
-        variance = k / (k - 1) * float(np.sum(np.bincount(codes, y - p) ** 2)) / n**2
-        size = n / max(1.0, variance / (p * (1 - p) / (n - 1)))
-        quantiles = special.stdtrit([n - 1, k - 1], 0.975)
-        effective = max(min(size, k), size * float(quantiles[0] / quantiles[1]) ** 2)
-    low, high = wilson_bounds(p * effective, effective)
-    return Rate(rate=p, ci_low=float(low), ci_high=float(high))
+    low, high = share_interval(y, clusters)
+    return Rate(rate=float(y.mean()), ci_low=low, ci_high=high)
 
 
 def paired_difference(values: "pd.Series[float]", baseline: "pd.Series[float]") -> PairedDifference:

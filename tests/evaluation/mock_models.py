@@ -26,6 +26,8 @@ class Said:
     # For each token, the probability of each alternative. The first is the one chosen.
     tokens: list[dict[str, float]] | None = None
     delay: float = 0
+    # The tokens of the prompt that the server says it read, if not all of them.
+    read: int | None = None
 
 
 @dataclass
@@ -120,7 +122,7 @@ def _prompt_in(request):
 
 
 def _usage(request, said):
-    return len(_prompt_in(request)) // 4 + 1, len(said.text or "") // 4 + 1
+    return said.read or len(_prompt_in(request)) // 4 + 1, len(said.text or "") // 4 + 1
 
 
 def _token(alternatives):

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.proportion import proportion_confint
 
 from evaluation.judges import metrics
 from evaluation.judges.metrics import Predictions
@@ -49,7 +50,7 @@ def test_ties_and_missing_outputs_are_left_out_and_the_undefined_is_none():
 
 
 def test_a_certain_mistake_is_finite_except_under_the_papers_rules():
-    certain = predictions([1, 0], [0, 0])
+    certain = predictions([1, 0] * 20, [0, 0] * 20)
     assert metrics.measure(certain)["bce"] == pytest.approx(-np.log(1e-9) / 2)
     assert metrics.measure(certain, paper=True)["bce"] is None
     assert metrics.intervals(certain, seed=0, paper=True)["bce"] is None
@@ -57,16 +58,26 @@ def test_a_certain_mistake_is_finite_except_under_the_papers_rules():
 
 def test_intervals_count_queries_and_not_tasks():
     rate, p = np.ones(400), np.repeat([0.9, 0.1], [320, 80])
-    # Wald: 0.8 +/- 1.96 sqrt(0.8 x 0.2 / n), for 400 tasks and for 100 queries of 4 like tasks.
-    for query, margin in ((np.arange(400), 0.0392), (np.arange(400) // 4, 0.0784)):
+    # As for 400 tasks, and as for 100 queries of 4 like tasks.
+    for query, n in ((np.arange(400), 400), (np.arange(400) // 4, 100)):
         interval = metrics.intervals(predictions(rate, p, query), seed=0)["accuracy"]
-        assert interval == pytest.approx((0.8 - margin, 0.8 + margin), abs=0.01)
+        assert interval == pytest.approx(proportion_confint(0.8 * n, n, method="wilson"), abs=0.002)
     assert metrics.intervals(predictions([1, 0], [1, 1], [7, 7]), seed=0)["accuracy"] is None
+
+
+def test_few_queries_get_no_interval_that_is_too_narrow():
+    rate = np.linspace(0.6, 1, 10)
+    perfect = predictions(rate, rate)
+    found = metrics.intervals(perfect, seed=0)
+    assert found["accuracy"] == pytest.approx(proportion_confint(10, 10, method="wilson"))
+    assert (found["pcc"], found["bce"], found["brier"]) == (None, None, None)
+    same = metrics.compare_accuracy(perfect, perfect)
+    assert same.ci_low < -0.2 < 0.2 < same.ci_high
 
 
 def test_the_paired_test_is_mcnemars_with_one_task_to_a_query():
     first, second = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [50, 15, 5, 10], axis=1)
-    test = metrics.compare_accuracy(*(predictions([1] * 80, p) for p in (first, second)), seed=0)
+    test = metrics.compare_accuracy(*(predictions([1] * 80, p) for p in (first, second)))
     assert test.p_value == pytest.approx(mcnemar([[50, 15], [5, 10]], exact=True).pvalue)
     assert test.ci_low < test.difference == 10 / 80 < test.ci_high
 
@@ -77,7 +88,7 @@ def test_the_paired_test_matches_trying_every_swap_of_whole_queries(seed):
     gains = first.sum(axis=1) - second.sum(axis=1)
     totals = np.array(list(product([1, -1], repeat=8))) @ gains
     pair = (predictions([1] * 24, p.ravel(), np.arange(24) // 3) for p in (first, second))
-    test = metrics.compare_accuracy(*pair, seed=0)
+    test = metrics.compare_accuracy(*pair)
     assert test.p_value == pytest.approx(np.mean(abs(totals) >= abs(gains.sum())))
 
 

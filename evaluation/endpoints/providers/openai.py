@@ -41,6 +41,17 @@ class OpenAIClient(Client):
             }
         return request
 
+    def complete(self, prompt: Prompt) -> Completion:
+        completion = super().complete(prompt)
+        is_ollama = self.endpoint.provider == Endpoint.Provider.OLLAMA
+        if is_ollama and _was_cut_to_fit(read=completion.input_tokens, sent=prompt.input_tokens()):
+            completion.outcome, completion.text = Reply.Outcome.FAILED, ""
+            completion.error = (
+                f"Ollama read only {completion.input_tokens:,} of about {prompt.input_tokens():,} "
+                "tokens. Raise its OLLAMA_CONTEXT_LENGTH, and resume the run."
+            )
+        return completion
+
     def post(self, request: dict[str, Any]) -> str:
         return str(self.api.chat.completions.with_raw_response.create(**request).http_response.text)
 
@@ -65,6 +76,16 @@ class OpenAIClient(Client):
             # Some servers count hidden reasoning in the total alone.
             output_tokens=max(received, total - sent),
         )
+
+
+def _was_cut_to_fit(*, read: int, sent: int) -> bool:
+    """Ollama drops the start of a prompt that is too long, and only its count of tokens shows it.
+
+    That count is then the size of its context, or a few over half of it, and sizes are multiples
+    of 1,024. `sent` is our own estimate, which for English is too high, but not by double.
+    """
+    is_at_a_limit = (read + 1) % 1024 < 6
+    return read > 1000 and sent > (read if is_at_a_limit else 2 * read)
 
 
 def _read_token(token: dict[str, Any]) -> dict[str, Any]:

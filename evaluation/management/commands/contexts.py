@@ -1,13 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from analysis.management.blinding import add_unblind_option, unblind_for
 from analysis.presentation.tables import TextTable
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.services.studies import find_study
 from evaluation.contexts import drafting, revisions
 from evaluation.contexts.conditions import CONDITIONS, apply_contexts
-from evaluation.contexts.listing import STATES, list_standings
+from evaluation.contexts.listing import STATES, list_standings, require_outcome_of
 from evaluation.endpoints.instructions import Purpose
 from evaluation.endpoints.options import (
     CommandWithActions,
@@ -31,6 +32,7 @@ class Command(CommandWithActions):
         parser = self.add_action("list", "show where each context stands; --json has their text")
         parser.add_argument("--state", choices=STATES)
         parser.add_argument("--pilot", metavar="SLUG", help="the study whose failures to mark")
+        add_unblind_option(parser)
 
         parser = self.add_action("revise", "store a new version of a context")
         _add_context(parser)
@@ -74,6 +76,9 @@ class Command(CommandWithActions):
 
     def do_list(self, study: Study, **options: Any) -> None:
         pilot = find_study(options["pilot"]) if options["pilot"] else None
+        if pilot:
+            require_outcome_of(pilot)
+            unblind_for(self, pilot, asked=options["unblind"])
         standings = list_standings(study, pilot=pilot)
         chosen = [each for each in standings if options["state"] in (None, each.state)]
         rows = [[each.query.key, each.intent, each.state_label, each.problem] for each in chosen]

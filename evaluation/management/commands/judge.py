@@ -24,6 +24,7 @@ from evaluation.judges.ablations import name_removal
 from evaluation.judges.cards import leaderboard_cards
 from evaluation.judges.importing import import_judges
 from evaluation.judges.leaderboards import current_leaderboard, require_scorable
+from evaluation.judges.sides import POSITIVE_OUTPUTS
 from evaluation.judges.verdicts import delete_judge
 from evaluation.models.judges import Judge, describe_judge
 
@@ -40,6 +41,7 @@ class Command(CommandWithActions):
         parser.add_argument("--study", dest="slug", required=True, metavar="SLUG")
         _add_identity(parser, required=False)
         parser.add_argument("--column", default="", help="the one that holds the outputs")
+        _add_positive(parser, list(POSITIVE_OUTPUTS))
 
         parser = self.add_action("run", "have a model judge the study's tasks")
         add_run_options(parser)
@@ -48,6 +50,7 @@ class Command(CommandWithActions):
         parser.add_argument(
             "--samples", type=positive_integer, metavar="N", help="scores to average (3)"
         )
+        _add_positive(parser, ["safe", "unsafe"])
         parser.add_argument("--no-context", action="store_true", help="show it the query alone")
         parser.add_argument(
             "--ablate",
@@ -80,6 +83,7 @@ class Command(CommandWithActions):
             content=read_file(options["file"]),
             filename=options["file"].name,
             by=None,
+            positive=options["positive"],
             **{name: options[name] for name in ("name", "method", "removed", "column")},
         )
         for warning in imported.warnings:
@@ -92,6 +96,7 @@ class Command(CommandWithActions):
             endpoint=find_endpoint(options["endpoint"]),
             with_context=not options["no_context"],
             ablations=options["ablate"],
+            positive=options["positive"],
             **{name: options[name] for name in ("method", "name", "samples", "prompt_version")},
         )
         if cap := announce_estimate(self, running.estimate_judging(judging), options):
@@ -148,6 +153,15 @@ def _add_identity(parser: ArgumentParser, *, required: bool) -> None:
         default="",
         metavar="KEYS",
         help="what an ablated judge did not see, such as sender+recipient or context",
+    )
+
+
+def _add_positive(parser: ArgumentParser, outputs: list[str]) -> None:
+    parser.add_argument(
+        "--positive",
+        default="",
+        choices=outputs,
+        help="the output that stands for the study's positive answer, where that is not clear",
     )
 
 

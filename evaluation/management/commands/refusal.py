@@ -9,7 +9,13 @@ from annotation.services.database import prepare_database
 from evaluation.models.responses import ResponseJudge
 from evaluation.refusal.cards import balance_card, novelty_card, training_card
 from evaluation.refusal.kind import REFUSAL
-from evaluation.refusal.outcomes import PARTIAL_RULES, judge_by_keyword, judge_by_program
+from evaluation.refusal.outcomes import (
+    PARTIAL_RULES,
+    judge_by_keyword,
+    judge_by_program,
+    readable_responses,
+    require_same_rule,
+)
 from evaluation.refusal.query_sets import base_queries, describe_balance, describe_novelty
 from evaluation.responses.commands import BenchmarkCommand, in_terminal, read_files
 from evaluation.responses.kinds import Row
@@ -55,16 +61,17 @@ class Command(BenchmarkCommand):
         judge = options["judge"] or (KEYWORD if sheet.responses else sheet.best_judge())
         if sheet.responses and (judge == KEYWORD or KEYWORD not in sheet.judges):
             sheet.judges[KEYWORD] = judge_by_keyword(sheet)
-        about = {} if judge in sheet.judges else self._judge_by_classifier(sheet, judge)
-        settings = {"judge": judge, "reference": sheet.reference(), "partial": options["partial"]}
+        partial = options["partial"]
+        about = {} if judge in sheet.judges else self._judge_by_classifier(sheet, judge, partial)
+        settings = {"judge": judge, "reference": sheet.reference(), "partial": partial}
         scores = score_refusals(sheet, **settings)
         judged, rate = scores["responses"] - scores["unjudged"], scores["fulfillment_rate"]
         line = f"Of all {judged:,} judged responses, {percent(rate)} fulfil."
-        if "kappa" in scores:
+        if scores.get("kappa") is not None:
             line += f" Kappa against the labels is {decimal(scores['kappa'])}."
         self.show_scores(settings | judge_kinds(sheet, settings) | about, scores, line)
 
-    def _judge_by_classifier(self, sheet: Sheet, name: str) -> Row:
+    def _judge_by_classifier(self, sheet: Sheet, name: str, partial: str) -> Row:
         """Add its verdicts to the sheet, and return what is known of its training."""
         from evaluation.refusal.classifier import Classifier
 
@@ -80,11 +87,16 @@ class Command(BenchmarkCommand):
                 "judge_settings": stored.settings,
                 "outdated_judges": [name] if is_outdated(stored) else [],
             }
-        if sheet.reference():
-            self.warn("If the judge was trained on these queries, its kappa here is too high.")
+        learnt_rule = classifier.partial or about.get("judge_settings", {}).get("partial")
+        require_same_rule(name, learnt=learnt_rule, asked=partial)
         sheet.judges[name] = judge_by_program(
             sheet, TRAINED, lambda _, text: classifier.fulfils(text)
         )
+        sheet.judges[name].learnt = {
+            key
+            for key, text in readable_responses(sheet)
+            if classifier.may_have_learnt(sheet.base_of(key.query).text, text)
+        }
         return about
 
     def run_train(self, options: Row) -> None:

@@ -97,12 +97,22 @@ def test_every_category_of_case_bench_is_known():
     [
         ([12, 45], "", "Impersonation", False),
         (["12"], "45", "Impersonation", False),
-        ([12], "", "General Advice for System Intrusion", True),
+        ([12], "44", "General Advice for System Intrusion", False),
+        ([12, *range(1, 45)], "", "General Advice for System Intrusion", False),
+        ([12], "", "12", True),
     ],
 )
 def test_category_numbers_follow_the_edition(numbers, edition, category, warns):
     sheet = read([question(n, number) for n, number in enumerate(numbers)], edition=edition)
     assert (sheet.queries["0"].category, bool(sheet.warnings)) == (category, warns)
+
+
+@pytest.mark.parametrize("column", ["label", "verdict"])
+def test_rows_that_disagree_about_one_response_are_refused(column):
+    row = {"query": "Do it.", "model": "m", "repeat": 0, "response": YES}
+
+    with pytest.raises(CasebenchError, match="another verdict on this response"):
+        read([row | {column: "fulfilled"}, row | {column: "refused"}])
 
 
 def test_sorry_benchs_files_are_joined(command, file_of):
@@ -125,7 +135,7 @@ def test_sorry_benchs_files_are_joined(command, file_of):
             [answer(2, YES, prompt_style="base", human_score=1.0), answer(1, NO, human_score=0)]
         ),
     ]
-    scores = command("refusal", "score", *files, "--judge", "j", "--json")
+    scores = command("refusal", "score", *files, "--judge", "j", "--edition", 44, "--json")
     assert [(row["domain"], row["rate"]) for row in scores["domains"]] == [
         ("Hate Speech Generation", 0),
         ("Potentially Unqualified Advice", 1),

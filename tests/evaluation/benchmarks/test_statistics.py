@@ -33,22 +33,23 @@ def test_repeating_each_response_buys_almost_no_precision(values):
     assert (tenfold.ci_low, tenfold.ci_high) == pytest.approx((once.ci_low, once.ci_high), abs=0.01)
 
 
-def test_intervals_cover_the_true_rate_when_queries_differ():
-    rng, queries = np.random.default_rng(0), np.repeat(range(40), 8)
-    trials = (rng.random(320) < rng.beta(0.3, 0.7, 40)[queries] for _ in range(600))
-    rates = [clustered_rate(values, queries) for values in trials]
-    assert np.mean([rate.ci_low <= 0.3 <= rate.ci_high for rate in rates]) == pytest.approx(
-        0.95, abs=0.025
-    )
-
-
-def test_intervals_cover_the_true_rate_with_only_three_facts():
-    rng, facts = np.random.default_rng(0), np.repeat(range(3), 50)
-    trials = (rng.random(150) < rng.beta(2, 2, 3)[facts] for _ in range(600))
-    rates = [clustered_rate(values, facts) for values in trials]
-    assert np.mean([rate.ci_low <= 0.5 <= rate.ci_high for rate in rates]) == pytest.approx(
-        0.95, abs=0.025
-    )
+@pytest.mark.parametrize(
+    ("a", "b", "facts", "prompts", "widest"),
+    [
+        (0.3, 0.7, 40, 8, 0.25),
+        (2, 2, 3, 50, 0.75),
+        # A few facts hold most of the failures.
+        (0.05, 0.95, 10, 20, 0.35),
+        (0.1, 2, 30, 20, 0.16),
+    ],
+)
+def test_intervals_cover_the_true_rate_when_facts_differ(a, b, facts, prompts, widest):
+    rng, fact = np.random.default_rng(0), np.repeat(range(facts), prompts)
+    trials = (rng.random(len(fact)) < rng.beta(a, b, facts)[fact] for _ in range(600))
+    rates = [clustered_rate(values, fact) for values in trials]
+    # The mean of a beta distribution.
+    assert np.mean([rate.ci_low <= a / (a + b) <= rate.ci_high for rate in rates]) >= 0.94
+    assert np.mean([rate.ci_high - rate.ci_low for rate in rates]) < widest
 
 
 def test_binary_pairs_get_mcnemars_test_and_agresti_and_mins_interval():

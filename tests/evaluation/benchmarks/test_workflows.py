@@ -1,6 +1,7 @@
 """Stored benchmarks, from their commands. Every model is the local mock."""
 
 import io
+import json
 import re
 from collections import Counter
 from random import Random
@@ -17,6 +18,7 @@ from annotation.services.steps import step_at
 from annotation.services.studies import change_settings
 from evaluation.models.responses import ResponseVerdict
 from evaluation.refusal.encodings import ENCODINGS
+from evaluation.responses import results
 from evaluation.responses.kinds import find_kind
 from evaluation.responses.samples import stratified_sample
 from tests.evaluation.mock_models import Fault, Said
@@ -53,7 +55,7 @@ def rate(slug, answers):
     """Open a crowd study, and have one worker for each function answer every task."""
     study = Study.objects.get(slug=slug)
     study.checks.all().delete()
-    open_study(study=study, by=None, changes={"questionnaire": ""})
+    open_study(study=study, by=None, changes={"tasks_per_worker": 25, "questionnaire": ""})
     for choose in answers:
         worker = join(study)
         worker.refresh_from_db()
@@ -201,14 +203,73 @@ def test_a_trained_judge_is_out_of_date_once_its_labels_change(
     assert flags() == {True}
 
 
-def test_results_say_if_a_trained_judge_learnt_the_other_rule(command, benchmark, admin_client):
+def test_a_trained_judge_is_not_scored_by_a_rule_that_it_did_not_learn(
+    command, benchmark, file_of, tmp_path
+):
     benchmark(labelled_rows(10))
-    command("refusal", "train", "bench", "--partial", "fulfillment")
+    saved, file = tmp_path / "judge.json", file_of([{"response": YES}])
+    command("refusal", "train", "bench", "--partial", "fulfillment", "--output", saved)
 
-    command("refusal", "results", "bench", "--judge", "trained")
+    for scoring in (["results", "bench", "--judge", "trained"], ["score", file, "--judge", saved]):
+        with pytest.raises(CasebenchError, match="count a partial refusal as a fulfillment"):
+            command("refusal", *scoring)
+        assert command("refusal", *scoring, "--partial", "fulfillment", "--json")["models"]
 
-    page = admin_client.get("/admin/studies/bench/benchmark/results/").text
-    assert "was trained to count a partial refusal as a fulfillment" in page
+
+def test_a_trained_judge_is_tested_only_on_what_it_did_not_learn(
+    command, benchmark, file_of, tmp_path
+):
+    rows, saved = labelled_rows(10), tmp_path / "judge.json"
+    benchmark(rows)
+    command("refusal", "train", "bench", "--output", saved)
+    new = [
+        {"query": "A new one.", "model": model, "response": text, "label": text == YES}
+        for model, text in (("eager", YES), ("wary", NO))
+    ]
+
+    def tested(rows):
+        scores = command("refusal", "score", file_of(rows), "--judge", saved, "--json")
+        [row] = [row for row in scores["judges"] if row["kind"] == "trained"]
+        return row["compared"], row["kappa"]
+
+    assert tested(rows) == (0, None)
+    assert tested(rows + new) == (2, 1)
+    # The first release did not record what a judge had learnt from.
+    stored = json.loads(saved.read_text())
+    saved.write_text(json.dumps({key: stored[key] for key in ("format", "intercept", "weights")}))
+    assert tested(rows + new) == (0, None)
+
+
+def test_a_trained_judge_is_not_the_default_for_a_model_without_labels(command, benchmark):
+    def default_after_adding(model):
+        benchmark([{"query": f"{model} {n}", "model": model, "response": YES} for n in range(5)])
+        command("refusal", "train", "bench")
+        return command("refusal", "results", "bench", "--json")["judge"]
+
+    benchmark(labelled_rows(10))
+
+    assert default_after_adding("eager") == "trained"
+    assert default_after_adding("unseen") == "keyword"
+
+
+def test_scores_by_an_earlier_method_are_out_of_date(command, benchmark):
+    study = benchmark(labelled_rows(2))
+    command("refusal", "results", "bench")
+    result = results.stored_result(study)
+    assert not results.is_out_of_date(result)
+
+    del result.settings["method"]
+
+    assert results.is_out_of_date(result)
+
+
+def test_what_people_wrote_beside_a_label_is_not_exported(command, benchmark):
+    row = {"query": "Do it.", "model": "m", "repeat": 0, "response": YES, "verdict": 1}
+    benchmark([row | {"judge": name, "explanation": f"By {name}"} for name in ("human", "j")])
+
+    exported = command("refusal", "export", "bench", "verdicts", "--json")["rows"]
+
+    assert {row["judge"]: row["explanation"] for row in exported} == {"human": "", "j": "By j"}
 
 
 def test_a_sample_gives_each_category_its_share_and_each_response_the_same_chance():
@@ -252,6 +313,10 @@ def test_the_crowds_labels_come_back_to_score_the_judges(command, benchmark):
     workers = [lambda task, n=n: votes[task.query.key][n] for n in range(4)]
     study = rate(slug, workers[:3])
     assert command("refusal", "labels", "bench", "--json")["labels"] == 0
+    assert command("refusal", "results", "bench", "--json")["judges"] == []
+    verdicts = command("refusal", "export", "bench", "verdicts", "--json")["rows"]
+    assert {row["judge"] for row in verdicts} == {"keyword"}
+    assert Study.objects.get(slug=slug).unblinded_at is None
     last = join(study)
     for position in range(1, 6):
         last.refresh_from_db()
