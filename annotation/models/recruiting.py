@@ -1,6 +1,7 @@
 """How a study finds and pays its workers. Every sum is in whole cents or pence."""
 
 import secrets
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -147,7 +148,7 @@ class ProlificStudy(models.Model):
 
 
 class SubmissionQuerySet(models.QuerySet["Submission"]):
-    def id_keys(self) -> "models.QuerySet[Submission, dict[str, str]]":
+    def id_keys(self) -> "models.QuerySet[Submission, Any]":
         """Their participants, to compare with `RecruiterId.key`. Prolific's ids are ASCII."""
         return self.values(key=Lower("participant_id"))
 

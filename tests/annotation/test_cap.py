@@ -53,7 +53,7 @@ def owed(study):
 
 @pytest.mark.parametrize("pages", [0, 1])
 def test_workers_who_go_idle_and_come_back_do_not_pass_the_cap(pages):
-    study, workers = capped(18), []
+    study, workers = capped(18, queries=2, batch=2), []
     with suppress(NoRoom):
         for number in range(32):
             workers.append(join(fresh(), f"worker-{number}"))
@@ -66,7 +66,7 @@ def test_workers_who_go_idle_and_come_back_do_not_pass_the_cap(pages):
             rate_all(worker)
 
     assert (len(workers), len(owed(study))) == (18 if pages else 32, 18)
-    assert Rating.objects.count() == 18 * 3
+    assert Rating.objects.count() == 18 * 2
 
 
 def test_somebody_who_did_nothing_frees_the_cap_and_is_told_before_working(browser):
@@ -171,7 +171,9 @@ def act(rng, workers):
     return action
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))]
+)
 def test_the_cap_holds_and_all_work_is_paid_in_any_order_of_events(seed):
     study, rng, workers, done = capped(3), Random(seed), [], Counter()
     for _ in range(70):
