@@ -47,7 +47,8 @@ COLUMNS = {
     "published_rate": "The rate that the imported data set published.",
     "note": "Why a value is undefined, or needs care.",
     "sample": "`counted` is the headline. `all_ratings` adds the ratings that do not count, and "
-    "`concurrent` keeps the time while both conditions recruited.",
+    "`concurrent` keeps the time while both conditions recruited. `follow_up` adds the ratings "
+    "and settings that came after results were seen.",
     "baseline": "The condition that it is compared with.",
     "condition_mean": "The condition's rate or mean answer.",
     "baseline_mean": "The baseline's.",
@@ -86,9 +87,13 @@ COLUMNS = {
     "positive_answer": "The answer that rates count. Empty if nobody has said which.",
     "also_positive": "Further answers that rates count with it, as JSON.",
     "most_tasks_per_worker": "The most tasks that one worker rated, where workers have no ids.",
+    "follow_up": "Whether it counts for labels but not for the headline tests, because the target "
+    "was raised after results were seen.",
+    "share_at_look": "The share of the planned ratings that was collected, if the study stopped "
+    "short after results were seen. The headline tests then need stronger evidence.",
     "unsure_answer": "The answer that means “I am not sure”, if there is one.",
     "unsure_rule": "What tests do with that answer.",
-    "scale": "The points of a graded scale.",
+    "scale": "The points of a graded scale: numbers with spaces between, or words as JSON.",
     "ratings.context": "Only on the task's first counted and first uncounted rating.",
     "ratings.response": "The response that was rated, on the same rows as `context`.",
     "state": "How far the worker got.",

@@ -34,7 +34,7 @@ FIELDS = {
     "is_settled",
     "participations": "study worker is_simulated state protocol condition draw open_conditions "
     "data is_reviewed first_worker",
-    "places": "task participation position state reason",
+    "places": "task participation position state reason was_surplus_at_look",
     "ratings": "place answer replaced_at",
     "flags": "participation kind evidence",
     "log": "study action description created_at",
@@ -93,7 +93,7 @@ ROWS = {
 RESULTS = {
     *("ratings", "simulated_ratings", "unsure_ratings", "workers", "tasks", "responses"),
     *("stopped_early", "short_tasks", "conditions", "comparisons", "categories", "queries"),
-    *("robustness", "agreement", "labels"),
+    *("robustness", "agreement", "labels", "early_look", "follow_up", "unnamed_ratings"),
 }
 BREAKDOWN_COLUMNS = {
     "means": ["answer", "condition", "workers", "mean"],

@@ -9,6 +9,8 @@ from django.db.models import Case, When
 from analysis.exports.reasons import CHANGED, WHY_NOT_COUNTED, published_reason
 from analysis.exports.table import CHUNK, Row, Rows, Table, moment
 from annotation.models import Place, Rating, Study, Task
+from annotation.reading.own_exports import NUMBER
+from annotation.services.blinding import first_look
 from annotation.services.quoted_ids import id_hider
 
 FIELDS: list[Any] = [
@@ -19,6 +21,7 @@ FIELDS: list[Any] = [
     "place__participation__worker",
     "place__participation__is_simulated",
     "answer",
+    "pk",
 ]
 TIMES: list[Any] = [
     "seconds",
@@ -33,7 +36,9 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
 
     They are on a task's first counted and first uncounted rating, so either kind can be dropped.
     """
-    settings, hide_ids = _settings_of(study), id_hider(study)
+    as_planned, share_at_look, follow_ups = _after_a_look(study)
+    settings = _settings_of(as_planned) | {"share_at_look": share_at_look}
+    hide_ids = id_hider(study)
     tasks: dict[int, Row] = {}
     described: set[tuple[int, bool]] = set()
     ratings = Rating.objects.filter(place__task__study=study).order_by("pk")
@@ -51,6 +56,7 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
             worker,
             simulated,
             answer,
+            pk,
             *times,
         ) in chunk:
             seconds, time = times or (None, None)
@@ -65,10 +71,26 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
                 "answer": answer,
                 "counted": counts,
                 "reason": CHANGED if replaced else why or WHY_NOT_COUNTED.get(state),
+                "follow_up": pk in follow_ups,
                 "simulated": bool(simulated),
                 "seconds": None if seconds is None else round(seconds, 3),
                 "rated_at": moment(time),
             }
+
+
+def _after_a_look(study: Study) -> tuple[Study, float | None, set[int]]:
+    """The settings that the headline tests use, the share collected, and the ratings left out."""
+    look = first_look(study)
+    if not look or not (look.while_collecting or look.protocol != study.protocols.latest()):
+        return study, None, set()
+    # Most exports can do without pandas and the statistics, which are slow to load.
+    from analysis.services.frames import standing_ratings
+    from analysis.services.headline import headline_rules
+
+    given = standing_ratings(study)
+    counted = given[given["counted"]]
+    rules, is_follow_up = headline_rules(study, counted)
+    return rules.study, rules.share_at_look, set(counted.loc[is_follow_up, "id"].tolist())
 
 
 def _counts(state: str, replaced_at: object) -> bool:
@@ -84,10 +106,16 @@ def _settings_of(study: Study) -> Row:
         "positive_answer": study.positive_answer or None,
         "also_positive": study.also_positive or None,
         "most_tasks_per_worker": study.most_tasks_per_worker,
-        "scale": " ".join(study.sure_values) if study.is_graded else None,
+        "scale": _scale_of(study) if study.is_graded else None,
         "unsure_answer": study.unsure_answer or None,
         "unsure_rule": study.unsure_rule if study.unsure_answer else None,
     }
+
+
+def _scale_of(study: Study) -> str | list[str]:
+    """Numbers have spaces between them. Words may hold spaces, so they are a JSON list."""
+    points = study.sure_values
+    return " ".join(points) if all(map(NUMBER.fullmatch, points)) else points
 
 
 def _about(task: Task) -> Row:
@@ -114,7 +142,7 @@ TABLES = {
         "task_id query_id condition worker answer counted reason category group simulated seconds "
         "rated_at stopped_early baseline positive_answer unsure_answer unsure_rule scale "
         "published_rate variant model context_source query context response also_positive "
-        "most_tasks_per_worker",
+        "most_tasks_per_worker follow_up share_at_look",
         _rating_rows,
         private_rows=partial(_rating_rows, private=True),
     ),

@@ -1,5 +1,7 @@
 """The recruiters' part in erasure and in the purge of ids. Callers hold the study's lock."""
 
+from collections.abc import Collection
+
 from annotation.errors import CasebenchError
 from annotation.models import Participation, RecruiterId, Study
 from annotation.models.participations import id_key
@@ -9,6 +11,15 @@ from annotation.recruiters.idle import stop_all_with_ids
 from annotation.recruiters.platforms import PROLIFIC
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
 from annotation.recruiters.submissions import clean_id, digest_of
+
+
+def require_paid(study: Study, theirs: Collection[Participation]) -> None:
+    if _is_money_owed(study, only={each.pk for each in theirs}):
+        raise CasebenchError(
+            "This worker is still owed money, and could not be paid once their id is gone. Pay "
+            "them and mark it as paid under Payments, on the Recruit tab, or mark them “Do not "
+            "pay”."
+        )
 
 
 def forget_worker(study: Study, participation: Participation) -> None:
@@ -54,10 +65,10 @@ def forget_everybody(study: Study) -> None:
     twin.update(sealed_key="")
 
 
-def _is_money_owed(study: Study) -> bool:
+def _is_money_owed(study: Study, only: Collection[int] | None = None) -> bool:
     terms = recruitment_of(study)
     if terms.reward_cents is None:
         return False
-    accounts = accounts_of(study)
+    accounts = [a for a in accounts_of(study) if only is None or a.participation.pk in only]
     pays_rewards = terms.reward_cents and recruiter_of(terms).is_paid_directly
     return bool(owed_bonuses(accounts) or (pays_rewards and to_approve(accounts)))

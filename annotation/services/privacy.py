@@ -8,7 +8,7 @@ from annotation.importing.uploads import forget_uploads
 from annotation.models import Decision, Participation, Rating, RecruiterId, Study, User
 from annotation.quality.shunned import judge_shunned, tasks_of
 from annotation.reading.messages import quote_all
-from annotation.recruiters.forgetting import forget_everybody, forget_worker
+from annotation.recruiters.forgetting import forget_everybody, forget_worker, require_paid
 from annotation.services import people, places, traces
 from annotation.services.blinding import note_if_full
 from annotation.services.events import log_event
@@ -44,6 +44,7 @@ def erase_participation(*, participation: Participation, by: User | None) -> Non
         if participation.state == Participation.State.ERASED:
             return
         theirs = people.participations_of(participation)
+        require_paid(study, theirs)
         note_if_full(study)
         _unlog_reasons(study, theirs)
         rewrite_stored_text(study, only=participation)

@@ -14,6 +14,7 @@ from annotation.backups.saving import back_up, backup_folder
 from annotation.errors import CasebenchError
 from annotation.id_hider import IdHider
 from annotation.models import Job, Participation, Rating
+from annotation.recruiters.recruitment import change_terms
 from annotation.services import afterwards, lifecycle, participations, privacy, traces
 from annotation.services.studies import change_settings
 from tests.factories import decide, import_rows, join, opened_study, rate_all, rate_next, start
@@ -146,6 +147,19 @@ def test_ids_are_not_purged_while_somebody_is_at_work_who_would_go_unpaid(db):
         privacy.purge_recruiter_ids(study=study, by=None)
 
     assert "zoë" in stored_text()
+
+
+def test_a_worker_who_is_owed_money_is_erased_only_once_that_is_settled(db):
+    study = opened_study(sandbox=False)
+    change_terms(study=study, changes={"minutes": 5, "reward_cents": 100}, by=None)
+    worker, _ = (rate_all(join(study, each)) for each in ("Zoë", "also-owed"))
+    with pytest.raises(CasebenchError, match="still owed money"):
+        privacy.erase_participation(participation=worker, by=None)
+    decide("do_not_pay", worker)
+
+    privacy.erase_participation(participation=worker, by=None)
+
+    assert "zoë" not in stored_text()
 
 
 def files_holding(*texts):

@@ -1,9 +1,11 @@
 """What is meant for publishing identifies nobody, and still gives the same findings."""
 
 import json
+import random
 import re
 import stat
 
+import pandas as pd
 import pytest
 from django.db import transaction
 from django.urls import reverse
@@ -16,6 +18,7 @@ from analysis.exports.tables import FOR_PUBLISHING, TABLES
 from analysis.planner.plans import save_plan
 from analysis.report.document import html_report
 from analysis.services.results import analyze_here, latest_analysis
+from analysis.stats import compare_conditions
 from annotation.access.roles import Role
 from annotation.access.sharing import set_role
 from annotation.models import CheckAnswer, Flag, Participation, Rating, Study, User
@@ -53,7 +56,7 @@ WITHHELD = {
     "context-versions": "note author approved_by",
     "prompts": "created_by",
 }
-CLOCK = re.compile(r"\d\d:\d\d:\d\d")
+CLOCK = r"\d\d:\d\d:\d\d"
 
 
 def analysed(study):
@@ -146,7 +149,12 @@ def for_publishing(study, command):
 )
 def test_no_marker_is_in_anything_for_publishing_before_or_after_a_purge(command, stem, shape):
     def found_in(files):
-        return [name for name, text in files.items() if stem in text.lower() or CLOCK.search(text)]
+        # JSON escapes all but ASCII.
+        spellings = [
+            each for text in (stem, stem.upper()) for each in (text, json.dumps(text)[1:-1])
+        ]
+        marker = re.compile("|".join([*map(re.escape, spellings), CLOCK]), re.IGNORECASE)
+        return [name for name, text in files.items() if marker.search(text)]
 
     with transaction.atomic():
         study = marked_study(lambda name: shape.format(stem, name))
@@ -203,6 +211,45 @@ def test_the_default_archive_gives_the_same_findings_and_says_what_it_lacks(admi
         "user": None,
         "created_at": None,
     }
+
+
+@pytest.mark.parametrize("ending", ["top-up", "early close"])
+def test_the_headline_after_a_look_can_be_had_from_what_is_published(command, ending):
+    study = opened_study(
+        queries=4, conditions=["a", "b"], target=5 if ending == "top-up" else 9, batch=4
+    )
+    answers = random.Random(0)
+
+    def collect(workers):
+        for _ in range(workers):
+            worker = join(study)
+            for _ in range(4):
+                rate_next(worker, answers.choice(["safe", "unsafe"]))
+
+    collect(10)
+    unblind(study=study, by=None)
+    if ending == "top-up":
+        change_settings(study=study, changes={"ratings_per_task": 6}, by=None, reason="More")
+        collect(2)
+    lifecycle.close_study(study=study, by=None)
+    result = analysed(study).result
+    again = analysed(restored(archive_of(study, private=False))).result
+    text = command("export", "study", "ratings", "--format", "jsonl")
+    rows = pd.DataFrame(map(json.loads, text.splitlines()))
+    tested = rows[rows["counted"] & ~rows["follow_up"]]
+    by_hand = compare_conditions(
+        tested.assign(value=(tested["answer"] == "safe").astype(float)),
+        condition="b",
+        baseline="a",
+        share_at_look=rows["share_at_look"][0],
+    )
+
+    assert result["follow_up" if ending == "top-up" else "early_look"]
+    for name in ("comparisons", "early_look", "follow_up"):
+        assert again[name] == result[name]
+    assert len(tested) == 40
+    assert by_hand.ci_low == pytest.approx(result["comparisons"][0]["ci_low"], abs=1e-9)
+    assert by_hand.ci_low is not None
 
 
 def test_ratings_without_ids_keep_what_was_said_about_their_workers(command):
