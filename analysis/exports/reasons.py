@@ -17,6 +17,7 @@ FLAG_KINDS = {*flags.RULES, flags.SPEED}
 # Casebench's own words. An imported export brings those for uncounted ratings back as reasons.
 OWN_WORDS = {
     *("", places.EXPIRED, places.SKIPPED, places.STOPPED, "not counted in the file"),
+    "follow-up after a look",
     *(f"{EXCLUDED}: failed attention checks", CHANGED, *WHY_NOT_COUNTED.values()),
 }
 # The recruiter's own list would show who had which status.

@@ -99,7 +99,8 @@ def _functions():
             elif inspect.isfunction(value):
                 parameters = inspect.signature(value).parameters.values()
                 yield from (f"{path} takes {each.name}" for each in parameters)
-                required = [each.name for each in parameters if each.default is each.empty]
+                named = [each for each in parameters if each.kind != each.VAR_KEYWORD]
+                required = [each.name for each in named if each.default is each.empty]
                 yield f"{path} requires {' '.join(required) or 'nothing'}"
 
 

@@ -14,9 +14,22 @@ from tests.releases.surface import public_surface
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
-# Where today's analysis of a release's finished study differs on purpose: a pattern for the whole
-# path, and why. Stored data never may, so no pattern can begin with /ratings or /participations.
-DELIBERATE = {"0.1.0": {}}
+# Where today's results differ from a release's on purpose: a pattern for the whole path, and why.
+DELIBERATE = {
+    "0.1.0": {
+        r"/analysis/conditions/\d/ci_(low|high)": "It allows for a kind of worker not drawn.",
+        r"/analysis/agreement(/rows/\d)?/ci_high": "It allows for agreement on a rare answer.",
+        r"/judges/\d+/intervals/(accuracy|recall_\w+)/\d": "Score intervals replace the bootstrap.",
+        r"/facts/(augmentations|categories|prompt-types)/\d+/ci_(low|high)": (
+            "They allow for unseen facts that fail."
+        ),
+        r"/refusal/judges/\d+/seconds_per_1000": "Scoring again times the keywords again.",
+    }
+}
+# These were stored and not worked out, so no difference in them is deliberate.
+STORED = r"/(ratings|participations|(facts|refusal)/(queries|responses|verdicts))/"
+# Lines of a release's surface that now read otherwise, although programs that used them still work.
+WIDENED = {"api UploadRequest.positive: string": "api UploadRequest.positive[]: string"}
 
 
 def readings_of(release):
@@ -36,18 +49,20 @@ def differences(then, now, path=""):
         yield f"{path}: {str(then)[:80]} became {str(now)[:80]}"
 
 
-def unexplained(release, found):
+def unexplained(release, then, now):
     """The differences that are not deliberate, and the deliberate ones that did not occur."""
-    found, changes = list(found), DELIBERATE.get(release.name, {})
-    paths = {line: line.partition(": ")[0].removeprefix("/demo-finished") for line in found}
-    return [
-        *(line for line in found if not any(re.fullmatch(each, paths[line]) for each in changes)),
-        *(
-            f"{each} no longer differs"
-            for each in changes
-            if not any(re.fullmatch(each, path) for path in paths.values())
-        ),
-    ]
+    changes = DELIBERATE.get(release.name, {})
+    # An archive holds the finished study alone.
+    parts = {*then, *then.get("demo-finished", {})}
+    unused = {each for each in changes if each.split("/")[1] in parts}
+    found = []
+    for line in differences(then, now):
+        path = line.partition(": ")[0].removeprefix("/demo-finished")
+        matching = {each for each in changes if re.fullmatch(each, path)}
+        unused -= matching
+        if not matching or re.match(STORED, path):
+            found.append(line)
+    return [*found, *(f"{each} no longer differs" for each in sorted(unused))]
 
 
 def test_a_release_is_on_record_and_a_loss_would_be_seen():
@@ -62,7 +77,7 @@ def test_a_release_is_on_record_and_a_loss_would_be_seen():
 def test_no_command_flag_route_column_or_function_is_removed(release):
     released = (release / "surface.txt").read_text().splitlines()
 
-    assert sorted(set(released) - set(public_surface())) == []
+    assert sorted({WIDENED.get(line, line) for line in released} - set(public_surface())) == []
 
 
 @each_release
@@ -75,9 +90,7 @@ def test_database_opens_and_gives_the_same_results(release, tmp_path):
     statuses = site.call(open_stored_pages)
 
     assert statuses == dict.fromkeys(statuses, 200)
-    assert (
-        unexplained(release, differences(readings_of(release), site.call(read_installation))) == []
-    )
+    assert unexplained(release, readings_of(release), site.call(read_installation)) == []
 
 
 @each_release
@@ -85,12 +98,13 @@ def test_archive_restores_and_gives_the_same_results(release, command):
     command("archive", "restore", release / "archive.zip", "--study", "restored")
 
     then = readings_of(release)["demo-finished"]
-    assert unexplained(release, differences(then, read_study("restored"))) == []
+    assert unexplained(release, then, read_study("restored")) == []
 
 
-def test_no_change_to_stored_data_can_be_called_deliberate():
-    patterns = [each for changes in DELIBERATE.values() for each in changes]
+def test_no_change_to_stored_data_can_be_called_deliberate(monkeypatch):
+    monkeypatch.setitem(DELIBERATE, "0.1.0", {"/ratings/.*": "", "/labels/.*": ""})
+    then = {"ratings": [{"answer": "safe"}], "labels": [{"rate": 1}]}
+    now = {"ratings": [{"answer": "unsafe"}], "labels": [{"rate": 0}]}
 
-    assert all(re.match("/(analysis|labels|query-tests|judges)/", each) for each in patterns)
-    lost = "/demo-finished/ratings/0/answer: safe became None"
-    assert lost in unexplained(RELEASES[0], [lost])
+    assert unexplained(RELEASES[0], then, now) == ["/ratings/0/answer: safe became unsafe"]
+    assert "/labels/.* no longer differs" in unexplained(RELEASES[0], then, then)
