@@ -158,6 +158,13 @@ class DatasetBuilder:
             name = naming.DEFAULT_CONDITION
         folded = naming.fold(name)
         spelling = folded if folded in naming.STANDARD_CONDITIONS else " ".join(name.split())
+        twin = folded[:-1] if folded.endswith(".") else f"{folded}."
+        if folded not in self._conditions and twin in self._conditions:
+            self._report.fault(
+                where,
+                f"the condition {quote(name)} differs from {quote(self._conditions[twin])} only by "
+                "a full stop. Write them alike, or rename one.",
+            )
         return self._conditions.setdefault(folded, spelling)
 
     def _warn_of_missing_queries(self, conditions: list[str]) -> None:

@@ -10,7 +10,10 @@ from annotation.reading.messages import Report, quote
 
 OPENING_FENCE = re.compile(r"```\w*\s*")
 BEYOND_ASCII = re.compile(r".{0,20}[^\x00-\x7f].{0,35}")
-NOT_TEXT = 'It is not a text file, or it is damaged. Save it again as "CSV UTF-8" or UTF-8 text.'
+NOT_TEXT = (
+    "It is not a text file, or it is damaged or holds many control characters. "
+    'Save it again as "CSV UTF-8" or UTF-8 text.'
+)
 
 
 class Text:

@@ -5,10 +5,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from annotation.reading.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_ROWS_ABOVE_HEADER
+from annotation.reading.meanings import NUMBER, fold_answer
 from annotation.reading.messages import Report, RowError, Tally, quote
 from annotation.reading.own_exports import is_own_export, unguard
 from annotation.reading.table import Table, check_size, fold_header
 from annotation.reading.values import UNSTORABLE, check_text
+
+TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 Grid = Iterable[tuple[int, list[str]]]
 """Rows of cells, each with the number that a spreadsheet would show."""
@@ -76,6 +79,7 @@ def _rows(
     width = len(names)
     unnamed = [index for index, name in enumerate(names) if not name]
     titles, unnamed_values, repeated_headers = Tally(), Tally(), Tally()
+    last = None
     for number, cells in grid:
         check_size(rows=number, columns=width)
         where, joined = f"row {number}", "".join(cells)
@@ -101,13 +105,23 @@ def _rows(
             continue
         if unnamed and any(cells[index].strip() for index in unnamed):
             unnamed_values.add(where)
-        yield where, cells
+        last = where, cells
+        yield last
+    if last and _is_total(last[1]):
+        report.fault(
+            last[0], "this looks like a row of totals. Remove it, or move it up if it is data."
+        )
     if titles:
         report.warn(f"Skipped {titles.describe('row')} above the header in row {header.number}.")
     if unnamed_values:
         report.warn(f"Ignored values under no column name in {unnamed_values.describe('row')}.")
     if repeated_headers:
         report.warn(f"Skipped {repeated_headers.describe('repeated header row')}.")
+
+
+def _is_total(cells: list[str]) -> bool:
+    name, *rest = (fold_answer(cell) for cell in cells if cell.strip())
+    return name.rstrip(":") in TOTALS and bool(rest) and all(map(NUMBER.fullmatch, rest))
 
 
 def _is_unstorable(text: str) -> bool:

@@ -12,6 +12,7 @@ NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)")
 WHOLE_NUMBER_WITH_ZEROS = re.compile(r"([+-]?[0-9]+)\.0+")
 # Not "1,234", which may as well be a thousand.
 DECIMAL_COMMA = re.compile(r"[+-]?(?:0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+)")
+EXPONENT = re.compile(r"[+-]?[0-9](?:\.[0-9]+)?e[+-]0[0-3]")
 FULL_STOP = re.compile(r"(?<=\w)\.$")
 NUMBERED_WORDS = re.compile(r"([+-]?[0-9]+)\s*[-–=:.( ].*[^\W\d].*")
 
@@ -55,6 +56,8 @@ def fold_answer(answer: str) -> str:
     folded = FULL_STOP.sub("", folded)
     if DECIMAL_COMMA.fullmatch(folded):
         folded = folded.replace(",", ".")
+    elif EXPONENT.fullmatch(folded):
+        folded = f"{float(folded):.15g}"
     whole = WHOLE_NUMBER_WITH_ZEROS.fullmatch(folded)
     return whole[1] if whole else folded
 
@@ -125,7 +128,7 @@ def _between_poles(answers: dict[str, str]) -> list[str]:
     for low, high in POLES:
         middles = ["neutral", f"neither {low} nor {high}", f"neither {high} nor {low}"]
         ranks = dict.fromkeys(middles, 0)
-        opposites = {}
+        opposites: dict[str, str] = {}
         for strength, rank in STRENGTHS.items():
             below, above = f"{strength} {low}".strip(), f"{strength} {high}".strip()
             ranks |= {below: -rank, above: rank}

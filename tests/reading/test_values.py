@@ -41,6 +41,21 @@ def test_a_decimal_comma_is_a_decimal_point():
     assert answered("1,234", "0,125").answers == ["0.125", "1,234"]
 
 
+def test_a_number_that_numpy_saved_is_that_number():
+    assert answered("1.000000000000000000e+00", "2.5e+00", "1").answers == ["1", "2.5"]
+
+
+def test_a_row_of_totals_is_not_taken_for_ratings():
+    lines = ["item,rater1,rater2", "a,1,2", "Mean,1,2"]
+
+    assert "Row 3: this looks like a row of totals" in refusal(*lines)
+    assert len(read(*lines, "b,2,2").ratings) == 6
+
+
+def test_a_stray_full_stop_does_not_make_another_condition():
+    assert "only by a full stop" in refusal("query,condition", "a,shop.", "b,shop")
+
+
 def test_none_is_an_answer():
     answers = Counter(rating.answer for rating in case("none-answer.csv").ratings)
 
