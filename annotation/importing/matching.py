@@ -6,6 +6,7 @@ overwrite the study's tasks, or put the ratings on copies of them.
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from annotation.errors import CasebenchError
@@ -28,19 +29,25 @@ def match_stored(study: Study | None, dataset: Dataset) -> None:
     )
     _refuse_respelt(
         "condition",
-        {name: name for name in dataset.conditions},
-        {task.condition: task.condition for task in stored.values()},
+        dict.fromkeys(map(naming.fold, dataset.conditions), ""),
+        {naming.fold(task.condition): "" for task in stored.values()},
+        fold=lambda name: ids.as_number(naming.without_joins(name)),
     )
 
 
-def _refuse_respelt(kind: str, given: dict[str, str], stored: dict[str, str]) -> None:
+def _refuse_respelt(
+    kind: str,
+    given: dict[str, str],
+    stored: dict[str, str],
+    fold: Callable[[str], str] = ids.as_number,
+) -> None:
     """A spreadsheet turns 007 into 7, and pandas turns 7 into 7.0, which would count twice.
 
     Each id comes with what it stands for, or with itself where nothing else is known.
     """
-    first = {ids.as_number(key): (key, text) for key, text in stored.items()}
+    first = {fold(key): (key, text) for key, text in stored.items()}
     for key, text in given.items():
-        other, its_text = first.setdefault(ids.as_number(key), (key, text))
+        other, its_text = first.setdefault(fold(key), (key, text))
         may_be_same = text == its_text or key == text or other == its_text
         if key not in stored and key != other and may_be_same:
             raise CasebenchError(

@@ -44,6 +44,7 @@ class DatasetBuilder:
         self._stated_at: dict[tuple[str, str], str] = {}
         self._tasks: dict[str, TaskRecord] = {}
         self._conditions: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}
         self._without_condition: list[str] = []
         self._has_named_condition = False
 
@@ -158,13 +159,14 @@ class DatasetBuilder:
             name = naming.DEFAULT_CONDITION
         folded = naming.fold(name)
         spelling = folded if folded in naming.STANDARD_CONDITIONS else " ".join(name.split())
-        twin = folded[:-1] if folded.endswith(".") else f"{folded}."
-        if folded not in self._conditions and twin in self._conditions:
-            self._report.fault(
-                where,
-                f"the condition {quote(name)} differs from {quote(self._conditions[twin])} only by "
-                "a full stop. Write them alike, or rename one.",
-            )
+        if folded not in self._conditions:
+            twin = self._spellings.setdefault(naming.without_joins(name), name)
+            if twin != name:
+                self._report.fault(
+                    where,
+                    f"the condition {quote(name)} differs from {quote(twin)} only in punctuation. "
+                    "Write them alike, or rename one.",
+                )
         return self._conditions.setdefault(folded, spelling)
 
     def _warn_of_missing_queries(self, conditions: list[str]) -> None:

@@ -40,7 +40,7 @@ def is_casebench(table: Table) -> bool:
 def map_keys(columns: Columns, given: Mapping[str, str]) -> None:
     """The layout fixes what its own keys mean. Any other can be kept as metadata."""
     apply_given(columns, given)
-    own = {fold_header(key) for key in KEYS}
+    own = {fold_header(key) for key in (*KEYS, "stopped_early")}
     columns.assign(
         "ignore", [at for at, name in enumerate(columns.names) if fold_header(name) in own]
     )

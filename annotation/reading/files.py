@@ -89,8 +89,9 @@ class MappedFile:
             table, columns = self._long_form()
             dataset = read_long_form(table, columns=columns, builder=builder, report=report)
         dataset.left_out = name_unused(self.columns, report)
+        row = dict(zip(self.columns.names, self.sample[0], strict=True))
+        dataset.stopped_early = own_exports.stopped_early(row)
         if is_own and not self.is_casebench:
-            row = dict(zip(self.columns.names, self.sample[0], strict=True))
             own_exports.restore_settings(dataset, row)
         return dataset
 

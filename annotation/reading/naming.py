@@ -19,6 +19,11 @@ def fold(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
+def without_joins(name: str) -> str:
+    """Make "no-context", "no_context" and "no context." equal, but not "A+" and "A-"."""
+    return re.sub(r"(?<=[^\W\d])[_.\-](?=[^\W\d])|\.$", "", fold(name))
+
+
 def letters_of(name: str) -> str:
     return re.sub(r"[\W_]", "", fold(name))
 

@@ -56,11 +56,11 @@ def restore_settings(dataset: Dataset, row: Mapping[str, Any]) -> None:
     for task in dataset.tasks:
         if NUMBER.fullmatch(rate := str(task.metadata.get("published_rate"))):
             task.metadata["published_rate"] = float(rate)
-    if str(row.get("stopped_early")).lower() == "true" and dataset.ratings:
-        dataset.warnings.append(
-            "The study that gave these ratings stopped tasks once their majority was settled, so "
-            "rates are biased and tests exploratory. Results here will not say so."
-        )
+
+
+def stopped_early(row: Mapping[str, Any]) -> bool:
+    """Whether the ratings come from a study that stopped tasks once their majority was settled."""
+    return str(row.get("stopped_early")).lower() == "true"
 
 
 def _stated_meaning(found: list[str], row: Mapping[str, Any]) -> Meaning:

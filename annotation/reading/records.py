@@ -64,5 +64,6 @@ class Dataset:
     """The columns that were given no role."""
     # Only an export states these.
     meaning: Meaning | None = None
+    stopped_early: bool = False
     unsure_rule: str = ""
     most_tasks_per_worker: int | None = None

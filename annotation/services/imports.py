@@ -17,6 +17,7 @@ from annotation.importing.rating_changes import erasure_warnings, known_workers,
 from annotation.importing.task_changes import Changes, compare_queries, compare_tasks
 from annotation.importing.writing import Writer
 from annotation.models import Study, User
+from annotation.models.settings import LEAST_SETTLED
 from annotation.plurals import count
 from annotation.reading import Dataset, read_dataset
 from annotation.reading.messages import printable
@@ -161,6 +162,9 @@ def import_dataset(
     if are_first:
         settings["state"] = Study.State.CLOSED
         settings["unsure_rule"] = dataset.unsure_rule or study.unsure_rule
+    if ratings and dataset.stopped_early:
+        # The file lacks the threshold, but results only need to know that there was one.
+        settings["stop_when_settled"] = study.stop_when_settled or LEAST_SETTLED
     if ratings:
         settings["most_tasks_per_worker"] = worker_ids.most_tasks_per_worker(
             study,
@@ -235,13 +239,15 @@ def _switch(
     with locked(compared.pk) as study:
         if (study.state, study.data_version) != (compared.state, compared.data_version):
             raise CasebenchError("The study changed during the import. Import the file again.")
+        groups = set(study.queries.values_list("key", "group"))
         if replace:
             study.queries.all().delete()
             study.conditions.all().delete()
         writer.move_to(study)
         study.conditions.filter(tasks=None).delete()
-        # A plan's paragraph states how many queries and conditions there are.
-        outdated = {"plan_summary": ""} if summary.new_tasks else {}
+        # A plan's paragraph rests on how many queries, groups and conditions there are.
+        regrouped = groups != set(study.queries.values_list("key", "group"))
+        outdated = {"plan_summary": ""} if summary.new_tasks or regrouped else {}
         apply_changes(study, {**settings, **outdated, "baseline": summary.baseline})
         outdate_results(study)
 

@@ -130,6 +130,17 @@ def test_an_export_is_read_back_as_it_was(command, tmp_path, rows, options, exte
     assert found["tasks_per_worker"] == study.most_tasks_per_worker
 
 
+@pytest.mark.parametrize(("table", "name"), [("ratings", "a.csv"), ("casebench", "a.json")])
+def test_results_still_say_that_exported_ratings_were_stopped_early(command, tmp_path, table, name):
+    import_rows(arms(control=["safe"], shop=["unsafe"]))
+    Study.objects.update(stop_when_settled=0.95)
+    command("export", "study", table, "--output", tmp_path / name)
+
+    command("import", tmp_path / name, "--study", "copy")
+
+    assert command("analyze", "copy", "--json")["stopped_early"]
+
+
 def test_in_an_export_na_is_the_answer_that_it_was(command, tmp_path):
     answers = [{"value": value, "label": value} for value in ("safe", "N/A")]
     Study.objects.create(slug="study", title="Study", origin="imported", answers=answers)

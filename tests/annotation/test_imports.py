@@ -110,6 +110,15 @@ def test_draft_takes_corrections_or_a_replacement():
     assert list(study.tasks.values_list("key", "condition__is_baseline")) == [("q0:b", True)]
 
 
+def test_a_file_that_regroups_the_queries_ends_the_plans_promise():
+    draft_study(queries=1, conditions=["a"])
+    Study.objects.update(plan_summary="80% power.")
+    [row] = task_rows(1, ["a"])
+
+    assert import_rows([row]).study.plan_summary == "80% power."
+    assert import_rows([row | {"group": "g"}]).study.plan_summary == ""
+
+
 def test_opened_study_takes_no_more_tasks():
     opened_study()
 

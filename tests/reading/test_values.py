@@ -52,8 +52,10 @@ def test_a_row_of_totals_is_not_taken_for_ratings():
     assert len(read(*lines, "b,2,2").ratings) == 6
 
 
-def test_a_stray_full_stop_does_not_make_another_condition():
-    assert "only by a full stop" in refusal("query,condition", "a,shop.", "b,shop")
+@pytest.mark.parametrize("other", ["at work.", "at_work", "at-work"])
+def test_stray_punctuation_does_not_make_another_condition(other):
+    assert "only in punctuation" in refusal("query,condition", "a,at work", f"b,{other}")
+    assert len(read("query,condition", "a,A+", "a,A-", "a,1.5", "a,15").conditions) == 4
 
 
 def test_none_is_an_answer():
