@@ -93,8 +93,7 @@ class Installation:
         """Call a function of the tests' in a process of this installation's."""
         module, name = function.__module__, function.__name__
         script = (
-            f"import atexit
-import json, sys; sys.path.insert(0, {str(CHECKOUT)!r}); from {module} import {name};"
+            f"import json, sys; sys.path.insert(0, {str(CHECKOUT)!r}); from {module} import {name};"
             f"print(json.dumps({name}(**{arguments!r})))"
         )
         done = self.run("shell", "--no-imports", "--command", script)
