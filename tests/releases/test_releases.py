@@ -23,7 +23,7 @@ DELIBERATE = {
         r"/facts/(augmentations|categories|prompt-types)/\d+/ci_(low|high)": (
             "They allow for unseen facts that fail."
         ),
-        r"/refusal/judges/\d+/seconds_per_1000": "Scoring again times the keywords again.",
+        r"/refusal/judges/\d+/seconds(_per_1000)?": "Scoring again times the keywords again.",
     }
 }
 # These were stored and not worked out, so no difference in them is deliberate.
