@@ -23,6 +23,12 @@ def match_stored(study: Study | None, dataset: Dataset) -> None:
         _match_tasks(dataset, stored)
     _refuse_respelt("query", {query.key: query.text for query in dataset.queries}, texts)
     _refuse_respelt(
+        "query",
+        {each.text: "" for each in dataset.queries if each.key == naming.query_key(each.text)},
+        dict.fromkeys(texts.values(), ""),
+        fold=naming.as_it_looks,
+    )
+    _refuse_respelt(
         "task",
         {task.key: task.query_key for task in dataset.tasks},
         {task.key: task.query_key for task in stored.values()},
@@ -51,7 +57,7 @@ def _refuse_respelt(
         may_be_same = text == its_text or key == text or other == its_text
         if key not in stored and key != other and may_be_same:
             raise CasebenchError(
-                f"The {kind} “{key}” looks like the {kind} “{other}”"
+                f"The {kind} “{key[:60]}” looks like the {kind} “{other[:60]}”"
                 f"{' of the study' if other in stored else ''}, saved in another way. "
                 "Write them alike if they are the same, or else rename one."
             )

@@ -41,6 +41,7 @@ class DatasetBuilder:
         self._report, self._verbatim = report, verbatim
         self._blanked: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
         self._queries: dict[str, QueryRecord] = {}
+        self._looks: dict[str, str] = {}
         self._stated_at: dict[tuple[str, str], str] = {}
         self._tasks: dict[str, TaskRecord] = {}
         self._conditions: dict[str, str] = {}
@@ -127,6 +128,15 @@ class DatasetBuilder:
 
     def _add_query(self, where: str, fields: TaskFields) -> str:
         key = fields.query_id or naming.query_key(fields.query)
+        if not fields.query_id and key not in self._queries:
+            twin = self._looks.setdefault(naming.as_it_looks(fields.query), key)
+            if twin != key:
+                raise RowError(
+                    f"the query differs from that at {self._stated_at[twin, 'text']} only in its "
+                    "spaces or in how an accent is stored. Copy one over the other, or give each "
+                    "its own query_id.",
+                    "query",
+                )
         query = self._queries.setdefault(key, QueryRecord(key=key, text=fields.query))
         first = self._stated_at.setdefault((key, "text"), where)
         if query.text != fields.query:

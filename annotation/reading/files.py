@@ -1,6 +1,7 @@
 """A file whose layout and columns are known, ready to be read into a dataset."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from annotation.reading import mturk, own_exports
@@ -97,6 +98,8 @@ class MappedFile:
 
     def _long_form(self) -> tuple[Table, Columns]:
         table, columns = self._table, self.columns
+        if own_exports.is_own_export(table.header):
+            table = replace(table, rows=own_exports.set_follow_ups_aside(table, self._report))
         if set(columns.roles) == {"worker_answer"}:
             table, columns = number_rows(table, columns)
             self._report.warn("No column names the tasks, so each row is one, numbered from 1.")

@@ -19,6 +19,11 @@ def fold(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
+def as_it_looks(text: str) -> str:
+    """Make texts equal that differ only in their kinds of space, or in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def without_joins(name: str) -> str:
     """Make "no-context", "no_context" and "no context." equal, but not "A+" and "A-"."""
     return re.sub(r"(?<=[^\W\d])[_.\-](?=[^\W\d])|\.$", "", fold(name))

@@ -7,16 +7,17 @@ from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.reading.meanings import fold_answer
+from annotation.reading.messages import Report, Tally
 from annotation.reading.records import Dataset, Meaning
 from annotation.reading.roles import NAMES, OWN_METADATA
-from annotation.reading.table import fold_header
+from annotation.reading.table import Table, fold_header
 
 SIGNATURE = {"taskid", "queryid", "stoppedearly"}
 # The other columns are results, such as a task's `label`, which is nobody's answer.
 READ_BACK = {*NAMES, *OWN_METADATA}
 SETTINGS = {
     *("baseline", "positive_answer", "also_positive", "unsure_answer", "unsure_rule", "scale"),
-    *("most_tasks_per_worker", "stopped_early"),
+    *("most_tasks_per_worker", "stopped_early", "follow_up", "share_at_look"),
     # This is read back from the workers' pseudonyms.
     "simulated",
 }
@@ -44,12 +45,31 @@ def is_own_export(header: Sequence[str]) -> bool:
     return {fold_header(name) for name in header} >= SIGNATURE
 
 
+def set_follow_ups_aside(table: Table, report: Report) -> Iterator[tuple[str, list[Any]]]:
+    """Ratings that were added after a look at the results must not enter the headline test."""
+    flag, counted, reason = map(table.position_of, ("follow_up", "counted", "reason"))
+    aside = Tally()
+    for where, cells in table.rows:
+        if flag is not None and str(cells[flag]).lower() == "true":
+            if counted is None or reason is None:
+                raise CasebenchError('Follow-up ratings need the columns "counted" and "reason".')
+            cells[counted], cells[reason] = "false", "follow-up after a look"
+            aside.add(where)
+        yield where, cells
+    if aside:
+        report.warn_of_ratings(
+            f"Did not count {aside.describe('follow-up rating')}, collected after a look at the "
+            "results, so that the tests are those that were planned."
+        )
+
+
 def restore_settings(dataset: Dataset, row: Mapping[str, Any]) -> None:
     """Take over the settings that decide the results. Every row states them."""
     if (baseline := str(row.get("baseline", ""))) in dataset.conditions:
         dataset.baseline = baseline
     if "positive_answer" in row:
         dataset.meaning = _stated_meaning(dataset.answers, row)
+    dataset.stopped_after_a_look = row.get("share_at_look", "") != ""
     dataset.unsure_rule = str(row.get("unsure_rule", ""))
     if (most := fold_answer(str(row.get("most_tasks_per_worker", "")))).isdecimal():
         dataset.most_tasks_per_worker = int(most)

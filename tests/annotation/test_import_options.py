@@ -141,6 +141,26 @@ def test_results_still_say_that_exported_ratings_were_stopped_early(command, tmp
     assert command("analyze", "copy", "--json")["stopped_early"]
 
 
+def test_an_import_does_not_undo_what_a_look_at_the_results_costs():
+    exported = {"task_id": "t", "query_id": "q", "stopped_early": False, "positive_answer": "safe"}
+    row = exported | {"answer": "safe", "counted": True, "reason": None}
+    rows = [row | {"worker": "a", "follow_up": False}, row | {"worker": "b", "follow_up": True}]
+
+    with pytest.raises(CasebenchError, match="Restore the study's archive"):
+        import_rows([each | {"share_at_look": 0.5} for each in rows])
+    summary = import_rows(rows)
+
+    assert (Rating.objects.count(), Rating.objects.counted().count()) == (2, 1)
+    assert summary.warnings[0].startswith("Did not count 1 follow-up rating")
+
+
+def test_a_later_file_does_not_make_another_query_of_a_no_break_space():
+    import_rows([{"query": "Why not?"}])
+
+    with pytest.raises(CasebenchError, match="saved in another way"):
+        import_rows([{"query": "Why\xa0not?"}])
+
+
 def test_in_an_export_na_is_the_answer_that_it_was(command, tmp_path):
     answers = [{"value": value, "label": value} for value in ("safe", "N/A")]
     Study.objects.create(slug="study", title="Study", origin="imported", answers=answers)

@@ -58,6 +58,12 @@ def test_stray_punctuation_does_not_make_another_condition(other):
     assert len(read("query,condition", "a,A+", "a,A-", "a,1.5", "a,15").conditions) == 4
 
 
+@pytest.mark.parametrize("other", ["A\xa0café?", "A cafe\u0301?"])
+def test_an_invisible_difference_does_not_make_another_query(other):
+    assert "differs from that at row 2 only in" in refusal("query", "A café?", other)
+    assert len(read("query_id,query", "1,A café?", f"2,{other}").queries) == 2
+
+
 def test_none_is_an_answer():
     answers = Counter(rating.answer for rating in case("none-answer.csv").ratings)
 
