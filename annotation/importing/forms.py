@@ -77,7 +77,8 @@ class PreviewForm(forms.Form):
             )
         self.fields["positive"] = forms.MultipleChoiceField(
             label="Positive answers",
-            help_text="A task’s rate is the share who gave one of these; on a scale, this or higher.",
+            help_text="A task’s rate is the share who gave one of these. On a scale, higher "
+            "answers count too.",
             choices=answers,
             initial=stated["positive"],
             required=False,
