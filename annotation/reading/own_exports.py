@@ -24,6 +24,7 @@ SETTINGS = {
 # Text that a spreadsheet would run. Apostrophes are let through, so that guarding can be undone.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+SHARE = re.compile(r"\d(\.\d+)?(e-\d+)?")
 
 
 def guard(text: str) -> str:
@@ -69,7 +70,10 @@ def restore_settings(dataset: Dataset, row: Mapping[str, Any]) -> None:
         dataset.baseline = baseline
     if "positive_answer" in row:
         dataset.meaning = _stated_meaning(dataset.answers, row)
-    dataset.stopped_after_a_look = row.get("share_at_look", "") != ""
+    if share := fold_answer(str(row.get("share_at_look", ""))):
+        if not (SHARE.fullmatch(share) and 0 < float(share) <= 1):
+            raise CasebenchError('The column "share_at_look" is damaged. Export the ratings again.')
+        dataset.share_at_look = float(share)
     dataset.unsure_rule = str(row.get("unsure_rule", ""))
     if (most := fold_answer(str(row.get("most_tasks_per_worker", "")))).isdecimal():
         dataset.most_tasks_per_worker = int(most)

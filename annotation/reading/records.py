@@ -65,6 +65,6 @@ class Dataset:
     # Only an export states these.
     meaning: Meaning | None = None
     stopped_early: bool = False
-    stopped_after_a_look: bool = False
+    share_at_look: float | None = None
     unsure_rule: str = ""
     most_tasks_per_worker: int | None = None

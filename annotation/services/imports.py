@@ -136,7 +136,7 @@ def import_dataset(
     warnings = _warnings_of(dataset, tasks_only=tasks_only)
     study = Study.objects.filter(slug=slug).first() or _new_study(slug, bool(ratings), sandbox)
     _check_fit(study, bool(ratings), sandbox=sandbox, replace=replace, warnings=warnings)
-    if ratings and dataset.stopped_after_a_look:
+    if ratings and dataset.share_at_look:
         raise CasebenchError(
             "These ratings come from a study that stopped short after its results were seen, and "
             "an import would lose the stricter test that this calls for. Restore the study's "
