@@ -86,7 +86,7 @@ def test_a_restored_study_has_the_same_records_results_and_tables(command, tmp_p
 
     assert summary["ratings"] == Rating.objects.filter(place__task__study=study).count() > 20
     assert command("archive", "verify", first, "--json") == {"files": len(before) - 1}
-    assert json.loads(before["results.json"])["comparisons"][0]["p_value"] is not None
+    assert json.loads(before["results.json"])["comparisons"][0]["difference"] is not None
     assert before.keys() == after.keys()
     differing = {name for name in before if before[name] != after[name]}
     assert differing == {"manifest.json", "records/study.jsonl", "records/log.jsonl", "report.html"}
@@ -273,8 +273,10 @@ def test_the_first_format_still_restores(db, time_machine):
     analysis = analyze_here(study=copy, report=lambda share, step: None)
     [now], [then] = analysis.result["comparisons"], json.loads(files["results.json"])["comparisons"]
 
-    for name in ("ratings", "difference", "se", "p_value"):
+    for name in ("ratings", "workers", "difference", "pooled_z"):
         assert now[name] == pytest.approx(then[name])
+    # Its arms have too few workers for a test, which release 0.1.0 gave all the same.
+    assert (now["p_value"], "workers" in now["reason"]) == (None, True)
     again = unpacked(archive_of(copy))
     for name in set(manifest["records"]) - {"study", "log"}:
         for old, new in zip(records(files, name), records(again, name), strict=True):
