@@ -55,8 +55,8 @@ GROUPED = [
     ([8] * 4 + [5] * 4 + [2] * 4, True, 7, 8, 0.14),
     ([10] * 12, True, 5, 12, 0.08),
 ]
-# The standard deviation of the groups' differences, as a share of the mean difference: none, what
-# the planner assumes, and three times that variance.
+# The standard deviation of the groups' differences, as a share of the mean difference: none, that
+# of CASE-Bench's categories, and that of its queries.
 GROUP_SPREADS = [0.0, 27**-0.5, 1 / 3]
 PILOTS = [(20, 5, 10), (30, 10, 15), (60, 10, 15)]
 ALPHA = 0.05

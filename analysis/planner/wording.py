@@ -137,7 +137,7 @@ def _effect_spreads(result: Values) -> list[tuple[str, float, str]]:
         ("queries", effect, basis(effect, "effect", "assumed to be a third of the difference"))
     ]
     if groups is not None:
-        share = "assuming that a third of its variance lies between groups"
+        share = "assuming that a sixth of its variance lies between groups"
         spreads.append(("groups", groups, basis(groups, "group_effect", share)))
     return spreads
 

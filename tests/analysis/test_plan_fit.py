@@ -87,7 +87,7 @@ def test_stated_groups_are_the_same_as_the_studys_own(command, admin_client):
     assert apply_plan(plan=Plan.objects.get(), study=study, by=None) == []
     assert "20 queries in 4 groups" in study.plan_summary
     assert "assumed to be a third of the difference" in study.plan_summary
-    assert "assuming that a third of its variance lies between groups" in study.plan_summary
+    assert "assuming that a sixth of its variance lies between groups" in study.plan_summary
 
 
 def test_plan_for_a_study_gives_the_workers_ratings_and_clusters_that_it_gets(command):

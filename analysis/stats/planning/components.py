@@ -15,8 +15,9 @@ Range = tuple[float, float]
 MIN_SPAN, MAX_SPAN = 1e-6, 1e6
 # In CASE-Bench the effect's standard deviation between queries is 0.133, and its mean 0.385.
 RELATIVE_EFFECT = 1 / 3
-# And 0.0063 of its variance of 0.0176 lies between the 45 categories.
-GROUP_SHARE = 1 / 3
+# A third of its variance there lies between categories, and groups may also share none of it.
+# Halfway keeps the power close in both cases.
+GROUP_SHARE = 1 / 6
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,6 +91,12 @@ def _estimate(pilot: Pilot, preset: Variance, span: float, rng: np.random.Genera
         )
     if queries >= MIN_UNITS and math.isfinite(fit.effect):
         effect = _ranged(fit.effect, errors[EFFECT], fit.effect_noise, queries, span**2)
+        if _has_returning_workers(pilot):
+            notes["effect"] = (
+                "Some workers rated one query in several conditions, which can make the effect "
+                "look steadier than it is. Its standard deviation between queries is assumed to "
+                "be at least a third of the difference."
+            )
     else:
         effect = _unknown_effect(preset, within + between, span)
         notes["effect"] = (
@@ -112,7 +118,7 @@ def _estimate(pilot: Pilot, preset: Variance, span: float, rng: np.random.Genera
         borrowed=tuple(notes),
         notes=tuple(notes.values()) + _size_caution(workers if share is None else None),
     )
-    return variance if "effect" in notes else _with_groups(variance, pilot)
+    return _with_groups(variance, pilot) if queries >= MIN_UNITS else variance
 
 
 def _with_groups(variance: Variance, pilot: Pilot) -> Variance:
@@ -234,15 +240,14 @@ def _size_caution(workers: int | None) -> tuple[str, ...]:
 
 
 def _cautions(pilot: Pilot) -> tuple[str, ...]:
-    notes = []
-    if pilot.repeats:
-        notes.append(
-            "Only a worker's first rating of a query in a condition is used "
-            f"({pilot.repeats:,} left out)."
-        )
-    if len(np.unique(pilot.worker * len(pilot.query_names) + pilot.query)) < len(pilot.value):
-        notes.append(
-            "Some workers rated one query in several conditions. If they kept to their answers, "
-            "the effect looks steadier between queries than it will with separate workers."
-        )
-    return tuple(notes)
+    if not pilot.repeats:
+        return ()
+    return (
+        "Only a worker's first rating of a query in a condition is used "
+        f"({pilot.repeats:,} left out).",
+    )
+
+
+def _has_returning_workers(pilot: Pilot) -> bool:
+    """Say whether some worker rated one query in several conditions."""
+    return len(np.unique(pilot.worker * len(pilot.query_names) + pilot.query)) < len(pilot.value)

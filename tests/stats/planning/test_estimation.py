@@ -98,6 +98,19 @@ def test_with_one_rating_per_task_only_the_total_is_estimated():
     assert len(variance.borrowed) == 4
 
 
+@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
+@pytest.mark.parametrize("conditions", [["a"], ["a", "b"]])
+def test_a_pilot_that_cannot_show_how_the_effect_varies_gets_the_assumption(preset, conditions):
+    # With two conditions, the same workers give the same answers in both.
+    once = graded_pilot(conditions=1)
+    ratings = pd.concat([once.assign(condition=name) for name in conditions])
+
+    variance = estimate_variance(ratings, preset=preset)
+
+    assert variance.effect_at(1.5) == pytest.approx(0.5**2)
+    assert "a third of the difference" in variance.notes[0]
+
+
 def test_repeated_ratings_are_left_out_with_a_note():
     ratings = graded_pilot(queries=12)
     once, twice = estimate_variance(ratings), estimate_variance(pd.concat([ratings, ratings]))

@@ -101,14 +101,14 @@ def test_real_raters_in_groups_give_the_planned_power(count, design):
     assert seen == pytest.approx(plan.power, abs=0.08)
 
 
-def test_the_assumed_share_between_groups_is_that_of_casebenchs_categories():
+def test_the_assumed_share_between_groups_is_half_that_of_casebenchs_categories():
     ratings = casebench_ratings()
 
     variance = estimate_variance(ratings.assign(group=ratings["category"]))
 
     # From pandas: the variance of the categories' mean differences, less a tenth of that within.
     assert variance.group_effect == pytest.approx(0.00633, abs=1e-5)
-    assert variance.group_effect / variance.effect == pytest.approx(GROUP_SHARE, abs=0.03)
+    assert variance.group_effect / variance.effect == pytest.approx(2 * GROUP_SHARE, abs=0.03)
 
 
 def grouped_pilot(seed, *, between, apart):
