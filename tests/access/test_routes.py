@@ -21,6 +21,7 @@ from annotation.api.tokens import create_token
 from annotation.models import Participation, Study, User
 from annotation.services.lifecycle import close_study
 from annotation.services.links import entry_path
+from annotation.worker_pages.entry import RESUME_COOKIE
 from evaluation.responses.benchmarks import create_benchmark
 from tests.access.private_study import RECRUITERS_ID, SECRET, private_objects
 from tests.access.routes import private_addresses, routes
@@ -148,8 +149,9 @@ def test_nobody_gets_in_without_an_account(private, who):
     if who == "worker":
         worker = private["study"].participations.first()
         client = Client(headers={"Authorization": f"Bearer {worker.token}"})
-        client.get(entry_path(private["study"]), {"worker": worker.recruiter_id.value})
-        assert client.cookies
+        client.cookies[RESUME_COOKIE] = worker.token
+        resumed = client.get(entry_path(private["study"]), {"worker": worker.recruiter_id.value})
+        assert resumed.url == worker.get_absolute_url()
         client.cookies[settings.SESSION_COOKIE_NAME] = worker.token
     faults = []
     for address, method in visits(private_addresses(private), ["GET", *CHANGES]):
