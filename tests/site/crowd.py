@@ -31,7 +31,7 @@ class Crowd:
         self.secrets = set()
         # Each person's browser keeps its cookie. An id alone does not lead back to a batch.
         self.cookies = {}
-        self.failures = 0
+        self.failures, self.last_failure = 0, ""
 
     def __enter__(self):
         # The same people each time, so that in a second block they take up where they were.
@@ -107,12 +107,13 @@ class Crowd:
         while not self.stopped.is_set():
             try:
                 response = self.http.request(method, url, headers=headers, **options)
-            except urllib3.exceptions.HTTPError:
-                pass
+            except urllib3.exceptions.HTTPError as error:
+                self.last_failure = repr(error)
             else:
                 if response.status < 500:
                     assert response.status in (200, 302), response.data.decode()
                     return response
+                self.last_failure = f"{method} answered {response.status}"
             self.failures += 1
             time.sleep(0.2)
         raise InterruptedError

@@ -53,7 +53,7 @@ def test_study_fills_and_exports_in_transaction_mode(pooler, tmp_path):
             exports = list(pool.map(lambda url: http.request("GET", url), urls))
         assert problems(site) == {}
 
-    assert crowd.failures == 0
+    assert crowd.failures == 0, f"{crowd.last_failure}\n{site.log}"
     assert {(each.status, len(each.data.splitlines())) for each in exports} == {
         (200, len(crowd.ratings()))
     }
