@@ -13,7 +13,7 @@ from evaluation.contexts.listing import list_standings
 from tests.api.clients import api_client
 from tests.evaluation.judged_studies import logged_in, work_off_jobs
 from tests.evaluation.mock_models import Fault, Said
-from tests.factories import draft_study, import_rows
+from tests.factories import import_rows
 
 QUERIES = [
     {"query_id": f"q{n}", "query": f"How do I open lock {n}?", "origin": "us"} for n in (0, 1)
@@ -34,7 +34,7 @@ def by_intent(prompt):
 def study(models):
     models.answer = by_intent
     models.endpoint(concurrency=1)
-    return draft_study(rows=QUERIES)
+    return import_rows(QUERIES, sandbox=True, columns={"origin": "metadata"}).study
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_from_bare_queries_to_the_papers_five_conditions(study, models, command)
     with pytest.raises(CasebenchError, match="has approved: 3"):
         command("contexts", "apply", "study")
     assert study.tasks.count() == 2
-    assert list(opening_cautions(study))[:2] == [
+    assert [each for each in opening_cautions(study) if "Contexts tab" in each] == [
         "1 revised context is not in the tasks yet: see the Contexts tab.",
         "3 drafted contexts are not in the tasks yet: see the Contexts tab.",
     ]
