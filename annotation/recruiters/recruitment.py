@@ -10,7 +10,7 @@ from django.http import HttpRequest
 
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, User
-from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, ProlificStudy, Recruitment
+from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, Payment, ProlificStudy, Recruitment
 from annotation.recruiters.interface import Recruiter
 from annotation.recruiters.money import SYMBOLS, money_text
 from annotation.recruiters.platforms import OPEN, RECRUITERS
@@ -78,19 +78,44 @@ def choose_recruiter(*, study: Study, recruiter: str, by: User | None) -> None:
         recruitment = recruitment_of(current)
         if recruitment.recruiter == recruiter:
             return
-        if ProlificStudy.objects.filter(study=study).exclude(prolific_id="").exists():
-            raise CasebenchError(
-                "This study has a twin on Prolific, so its recruiter is fixed. To recruit "
-                "elsewhere, clone it."
-            )
+        _require_free_to_move(recruitment, RECRUITERS[recruiter])
         recruitment.recruiter = recruiter
         recruitment.completion_url = recruitment.screen_out_url = ""
         recruitment.pay_by = PayBy.ID
         currencies = RECRUITERS[recruiter].minimum_hourly_cents
         if currencies and recruitment.currency not in currencies:
-            recruitment.currency, recruitment.reward_cents = next(iter(currencies)), None
+            if recruitment.reward_cents or recruitment.top_up_cents:
+                raise CasebenchError(
+                    f"{RECRUITERS[recruiter].label} pays in {' or '.join(currencies)}, and this "
+                    f"study’s pay is set in {recruitment.currency}. Nothing is converted, so "
+                    "change the currency and the reward first, and then choose the recruiter."
+                )
+            recruitment.currency = next(iter(currencies))
         recruitment.save()
         log_event(current, "recruit", f"Set the recruiter: {RECRUITERS[recruiter].label}.", by=by)
+
+
+def _require_free_to_move(recruitment: Recruitment, to: Recruiter) -> None:
+    """Each recruiter keeps its own record of who was paid, and a study can follow only one."""
+    study = recruitment.study
+    if ProlificStudy.objects.filter(study=study).exclude(prolific_id="").exists():
+        reason = "has a twin on Prolific"
+    elif study.submissions.exists():
+        reason = "has submissions on Prolific"
+    elif has_paid(study) and not (
+        to.is_paid_directly and recruiter_of(recruitment).is_paid_directly
+    ):
+        reason = "has payments on record"
+    else:
+        return
+    raise CasebenchError(
+        f"This study {reason}, so its recruiter is fixed. To recruit elsewhere, clone it."
+    )
+
+
+def has_paid(study: Study) -> bool:
+    """If so, its currency is fixed: what is still owed is worked out from what was paid."""
+    return study.payments.exclude(state=Payment.State.FAILED).exists()
 
 
 def change_terms(*, study: Study, changes: Mapping[str, Any], by: User | None) -> None:
@@ -116,6 +141,12 @@ def _validate(recruitment: Recruitment, changed: Mapping[str, Any]) -> None:
             Recruitment._meta.get_field(name).clean(changed[name], recruitment)  # type: ignore[union-attr]
         except ValidationError as error:
             raise SettingError(name, " ".join(error.messages)) from None
+    if "currency" in changed and has_paid(recruitment.study):
+        raise SettingError(
+            "currency",
+            "Payments are on record in the present currency, so it is fixed. If it was wrong, an "
+            "owner can take those marks back under Payments first.",
+        )
     if recruitment.pay_by != PayBy.ID and recruitment.recruiter != OPEN:
         raise SettingError("pay_by", f"With {recruiter.label}, every worker comes with an id.")
     if recruitment.pay_by == PayBy.UNPAID and (
@@ -163,6 +194,8 @@ def apply_planned_pay(*, study: Study, minutes: float, pay: float, currency: str
             return
         recruitment.minutes = whole_minutes
         is_paid = recruitment.pay_by != PayBy.UNPAID
+        if code != recruitment.currency and has_paid(current):
+            code = None
         # Pay in a currency that the recruiter lacks is left for the researcher to convert.
         if is_paid and code and code in (recruiter_of(recruitment).minimum_hourly_cents or SYMBOLS):
             # Recruiters take whole minutes, so the reward grows with them to keep its rate.
