@@ -79,8 +79,8 @@ def draw_study(
     worker = rng.permutation(unsafe.shape[1])[seat.ravel()]
     treated = np.arange(len(query)) < task.shape[1]
     room = 1 - unsafe.mean(axis=0)[worker]
-    differences = difference * rng.normal(1, group_spread, group.max() + 1)
-    raised = treated & (rng.random(len(query)) * room < differences[group])
+    factor = rng.normal(1, group_spread, group.max() + 1)[group] if difference else 0
+    raised = treated & (rng.random(len(query)) * room < difference * factor)
     return pd.DataFrame(
         {
             "query": query,

@@ -67,6 +67,7 @@ def test_per_query_plans(command, arguments, count, power):
     assert (result["ratings_per_task"], result["power"]) == (count, pytest.approx(power, abs=1e-4))
 
 
+@pytest.mark.slow
 def test_study_plan_from_real_raters_gives_the_power_that_they_show(command):
     command(
         "import", reference_file("dices350/ratings.csv"), "--study", "dices", "--positive", "unsafe"

@@ -66,6 +66,7 @@ def test_the_largest_group_sets_the_batch_and_the_workers():
         Groups.of([(2, 6)] * 4 + [(1, 1)] * 16),
     ],
 )
+@pytest.mark.slow
 def test_the_real_test_has_the_planned_variance_and_degrees_of_freedom(monkeypatch, groups):
     results = []
 
@@ -87,6 +88,7 @@ def test_the_real_test_has_the_planned_variance_and_degrees_of_freedom(monkeypat
 
 
 @pytest.mark.parametrize(("count", "design"), [(4, (60, 4, 4)), (12, (60, 4, 12))])
+@pytest.mark.slow
 def test_real_raters_in_groups_give_the_planned_power(count, design):
     unsafe, groups = (
         read_unsafe(reference_file("dices350/ratings.csv")),
@@ -125,6 +127,7 @@ def grouped_pilot(seed, *, between, apart):
 
 
 @pytest.mark.parametrize(("between", "apart"), [(0.3, True), (0.3, False), (0, True)])
+@pytest.mark.slow
 def test_pilots_with_groups_recover_the_variance_between_them(between, apart):
     fits = [
         estimate_variance(grouped_pilot(seed, between=between, apart=apart)) for seed in range(6)

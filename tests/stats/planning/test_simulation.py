@@ -20,6 +20,7 @@ SMALL = {"difference": 0.2, "queries": 12, "ratings_per_task": 4, "tasks_per_wor
         (GRADED, 0.8, (4, 20, 2), "normal"),
     ],
 )
+@pytest.mark.slow
 def test_the_real_test_behaves_as_planned(monkeypatch, variance, difference, design, answers):
     results = []
 
@@ -40,6 +41,7 @@ def test_the_real_test_behaves_as_planned(monkeypatch, variance, difference, des
     assert_plain(simulated)
 
 
+@pytest.mark.slow
 def test_real_raters_give_the_planned_power():
     unsafe = read_unsafe(reference_file("dices350/ratings.csv"))
     plan = plan_study(difference=0.12, queries=20, ratings_per_task=20, tasks_per_worker=20)
