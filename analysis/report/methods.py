@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.models import Analysis
-from analysis.report import looks, wording
+from analysis.report import looks, robustness, wording
 from annotation.plurals import count
 
 
@@ -23,16 +23,12 @@ def _data(analysis: Analysis) -> Iterator[str]:
         + (f", given by {count(result['workers'], 'worker')}" if result["workers"] else "")
         + (f"; {simulated:,} of the ratings were simulated." if simulated else ".")
     )
-    if flow := result["robustness"]["flow"]:
-        drawn, dropped, excluded = (
-            sum(row[name] for row in flow) for name in ("randomised", "dropped", "excluded")
-        )
+    if result["robustness"]["flow"]:
         yield (
             "Each worker was randomised to one condition, in shuffled blocks in proportion to the "
-            "workers that each needed, and saw no query twice. "
-            f"Of {drawn:,} randomised, {dropped:,} did not finish and {excluded:,} finished "
-            "but were excluded."
+            "workers that each needed, and saw no query twice."
         )
+        yield from robustness.flow_in_words(result["robustness"])
     if result["stopped_early"]:
         yield (
             "Tasks were stopped once their majority was settled, so rates are biased and all "

@@ -1,23 +1,36 @@
 """Who was lost, and the headline estimate under other choices of ratings."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from analysis import numbers
 from analysis.models import Analysis
 from analysis.presentation.cards import Card
 from analysis.presentation.tables import TextTable
 from analysis.report import wording
+from annotation.plurals import count
 
-ALWAYS_SHOWN = ("randomised", "dropped", "excluded", "counted")
+
+class Fate(NamedTuple):
+    """A column of the flow table, and what the methods paragraph says of one worker or several."""
+
+    heading: str
+    one: str
+    several: str = ""
+    is_always_shown: bool = False
+
+
 FLOW = {
-    "randomised": "Randomised",
-    "active": "Still rating",
-    "dropped": "Dropped",
-    "awaiting_review": "Awaiting review",
-    "excluded": "Excluded",
-    "erased": "Erased",
-    "surplus": "All surplus",
-    "counted": "Counted",
+    "active": Fate("Still rating", "was still rating", "were still rating"),
+    "dropped": Fate("Dropped", "did not finish", is_always_shown=True),
+    "skipped": Fate("Skipped all", "skipped their tasks"),
+    "awaiting_review": Fate("Awaiting review", "awaited review"),
+    "excluded": Fate(
+        "Excluded", "finished but was excluded", "finished but were excluded", is_always_shown=True
+    ),
+    "erased": Fate("Erased", "had their data erased"),
+    "surplus": Fate("All surplus", "rated only tasks that had enough ratings"),
+    "counted": Fate("Counted", "was counted", "were counted", is_always_shown=True),
 }
 SAMPLES = {
     "counted": "As in the finding",
@@ -38,13 +51,35 @@ def samples(analysis: Analysis) -> dict[str, list[wording.Row]]:
     return {name: found[name] for name in SAMPLES}
 
 
+def _totals(found: wording.Row) -> dict[str, int]:
+    """By each fate that is shown. Older analyses do not have every one."""
+    totals = {name: sum(row.get(name, 0) for row in found["flow"]) for name in FLOW}
+    return {name: total for name, total in totals.items() if total or FLOW[name].is_always_shown}
+
+
+def flow_in_words(found: wording.Row) -> list[str]:
+    """The flow table's totals as sentences. `found` is an analysis's `robustness`."""
+    *others, last = (
+        f"{total:,} {FLOW[name].one if total == 1 else FLOW[name].several or FLOW[name].one}"
+        for name, total in _totals(found).items()
+    )
+    drawn = sum(row["randomised"] for row in found["flow"])
+    return [f"Of {drawn:,} randomised, {', '.join(others)} and {last}.", *_unreviewed(found)]
+
+
+def _unreviewed(found: wording.Row) -> list[str]:
+    if not (flagged := found.get("flagged_unreviewed")):
+        return []
+    return [f"{count(flagged, 'counted worker')} had a quality flag that nobody reviewed."]
+
+
 def _flow(analysis: Analysis) -> Card:
     found, title = analysis.result["robustness"], "Flow of workers"
     if not found["flow"]:
         lead = ["Undefined. No worker was randomised here, so there is no record of who was lost."]
         return Card(name="flow", title=title, lead=lead)
     attrition, rows = found["attrition"], found["flow"]
-    shown = [name for name in FLOW if name in ALWAYS_SHOWN or any(row[name] for row in rows)]
+    shown = list(_totals(found))
     if attrition["p_value"] is None:
         test = attrition["reason"]
     else:
@@ -56,18 +91,21 @@ def _flow(analysis: Analysis) -> Card:
         name="flow",
         title=title,
         table=TextTable(
-            ["Condition", *(FLOW[name] for name in shown), "Lost"],
+            ["Condition", "Randomised", *(FLOW[name].heading for name in shown), "Lost"],
             [
                 [
                     row["condition"],
-                    *(f"{row[name]:,}" for name in shown),
+                    *(f"{row[name]:,}" for name in ["randomised", *shown]),
                     numbers.percent(attrition["lost"].get(row["condition"])),
                 ]
                 for row in rows
             ],
         ),
-        remarks=[f"Dropped workers stopped or went idle before the end of their batch. {test}"],
-        warnings=[attrition["warning"]] if attrition["warning"] else [],
+        remarks=[
+            "Each worker is in one column. Dropped workers stopped or went idle before the end of "
+            f"their batch, and no reviewer chose to count their ratings. {test}"
+        ],
+        warnings=[*filter(None, [attrition["warning"]]), *_unreviewed(found)],
     )
 
 

@@ -1,8 +1,9 @@
 """Whether a result could come from who was lost, or from when each arm recruited."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from django.db.models import Exists, OuterRef
@@ -11,18 +12,37 @@ from django.utils import timezone
 from analysis import stats
 from analysis.services.comparisons import all_tests, headline_tests
 from analysis.services.headline import Rules
-from annotation.models import Participation, Place, Study
-from annotation.services.people import spare_batches
+from annotation.models import Flag, Participation, Place, Rating, Study
 from annotation.services.protocols import all_comparisons
 
-FATES = ["active", "awaiting_review", "dropped", "excluded", "surplus", "erased", "counted"]
+State, Data = Participation.State, Participation.Data
+
+# Somebody with batches in several browsers has the fate that comes first here.
+FATES = [
+    *("counted", "surplus", "awaiting_review", "active"),
+    *("excluded", "skipped", "dropped", "erased"),
+]
 
 
-def check(rules: Rules, given: pd.DataFrame, *, seed: int) -> dict[str, Any]:
+class Draw(NamedTuple):
+    """One person who was randomised, by the participation that stands for them."""
+
+    worker: int
+    draw: int
+    condition: str
+    open_conditions: list[str]
+    fate: str
+    has_unreviewed_flag: bool
+
+
+def check(
+    rules: Rules, given: pd.DataFrame, *, seed: int, counted_workers: Collection[int] | None = None
+) -> dict[str, Any]:
     """`given` holds every standing rating with its value, counted or not."""
     study = rules.study
-    draws = _draws(study)
-    flow = _flow(study, draws)
+    draws = draws_of(study, counted_workers)
+    workers = account_for(study, draws)
+    flow = workers["flow"]
     # Those who are still at work or await review are neither lost nor kept.
     attrition = stats.compare_attrition(
         randomised={
@@ -33,50 +53,75 @@ def check(rules: Rules, given: pd.DataFrame, *, seed: int) -> dict[str, Any]:
         alpha=study.alpha,
         seed=seed,
     )
-    return {
-        "flow": flow,
+    return workers | {
         "attrition": asdict(attrition),
         "uncounted_ratings": int((~given["counted"]).sum()),
         "all_ratings": all_tests(rules, given),
-        "concurrent": _concurrent(rules, given[given["counted"]], draws),
+        "concurrent": _concurrent(
+            rules, given[given["counted"]], pd.DataFrame(draws, columns=Draw._fields)
+        ),
     }
 
 
-def _draws(study: Study) -> pd.DataFrame:
-    counted = Place.objects.filter(participation=OuterRef("pk"), state=Place.State.COUNTED)
-    drawn = study.participations.filter(draw__isnull=False).select_related("condition")
-    drawn = drawn.exclude(pk__in=spare_batches(study))
-    rows = [
-        (each.pk, each.draw, str(each.condition), each.open_conditions, _fate(each, each.counts))
-        for each in drawn.annotate(counts=Exists(counted)).order_by("pk").iterator()
-    ]
-    return pd.DataFrame(rows, columns=["worker", "draw", "condition", "open_conditions", "fate"])
+def draws_of(study: Study, counted_workers: Collection[int] | None = None) -> list[Draw]:
+    """`counted_workers` are those whose ratings were analysed: others may have finished since."""
+    drawn = study.participations.filter(draw__isnull=False).annotate(
+        counts=Exists(
+            Place.objects.filter(participation=OuterRef("pk"), state=Place.State.COUNTED)
+        ),
+        has_rated=Exists(Rating.objects.filter(place__participation=OuterRef("pk"))),
+        is_flagged=Exists(Flag.objects.filter(participation=OuterRef("pk"))),
+    )
+    people: dict[str, list[Draw]] = defaultdict(list)
+    for each in drawn.select_related("condition").order_by("pk").iterator():
+        is_counted = each.counts if counted_workers is None else each.pk in counted_workers
+        if is_counted or each.counts:
+            fate = "counted" if is_counted else "active"
+        else:
+            fate = _why_not_counted(each, has_rated=each.has_rated)
+        awaits_review = each.is_flagged and not each.is_reviewed
+        people[each.first_worker or each.worker].append(
+            Draw(
+                each.pk,
+                each.draw or 0,
+                str(each.condition),
+                each.open_conditions,
+                fate,
+                awaits_review,
+            )
+        )
+    return [min(theirs, key=lambda each: FATES.index(each.fate)) for theirs in people.values()]
 
 
-def _fate(worker: Participation, has_counted_ratings: bool) -> str:
-    State, Data = Participation.State, Participation.Data  # noqa: N806
-    if has_counted_ratings:
-        return "counted"
+def _why_not_counted(worker: Participation, *, has_rated: bool) -> str:
     if worker.state == State.ERASED:
         return "erased"
+    if worker.data == Data.COUNTS and has_rated:
+        return "surplus"
     if worker.state == State.RATING and worker.deadline and worker.deadline > timezone.now():
         return "active"
     if worker.state != State.FINISHED:
         return "dropped"
-    return {Data.EXCLUDED: "excluded", Data.COUNTS: "surplus"}.get(
+    return {Data.EXCLUDED: "excluded", Data.COUNTS: "skipped"}.get(
         Data(worker.data), "awaiting_review"
     )
 
 
-def _flow(study: Study, draws: pd.DataFrame) -> list[dict[str, Any]]:
+def account_for(study: Study, draws: Sequence[Draw]) -> dict[str, Any]:
+    """The flow table, and how many of its counted workers have a flag that nobody reviewed."""
     fates: dict[str, Counter[str]] = defaultdict(Counter)
-    for condition, fate in zip(draws["condition"], draws["fate"], strict=True):
-        fates[condition][fate] += 1
-    return [
-        {"condition": each.name, "randomised": fates[each.name].total()}
-        | {fate: fates[each.name][fate] for fate in FATES}
-        for each in (study.conditions.all() if len(draws) else [])
-    ]
+    for each in draws:
+        fates[each.condition][each.fate] += 1
+    return {
+        "flow": [
+            {"condition": each.name, "randomised": fates[each.name].total()}
+            | {fate: fates[each.name][fate] for fate in FATES}
+            for each in (study.conditions.all() if draws else [])
+        ],
+        "flagged_unreviewed": sum(
+            each.has_unreviewed_flag for each in draws if each.fate == "counted"
+        ),
+    }
 
 
 def _concurrent(rules: Rules, counted: pd.DataFrame, draws: pd.DataFrame) -> list[dict[str, Any]]:

@@ -23,11 +23,10 @@ STOPPED = "stopped"
 
 def release(study: Study, places: QuerySet[Place], *, reason: str) -> None:
     """Give places up. Their ratings stay, and stop counting."""
-    places = places.exclude(reason=SKIPPED)
-    task_ids = set(places.values_list("task_id", flat=True))
-    if places.update(state=Place.State.RELEASED, reason=reason):
+    if task_ids := set(places.values_list("task_id", flat=True)):
+        places.exclude(reason=SKIPPED).update(state=Place.State.RELEASED, reason=reason)
         outdate_results(study)
-    refill(study, task_ids)
+        refill(study, task_ids)
 
 
 def reclaim(study: Study, places: QuerySet[Place]) -> None:
@@ -49,8 +48,9 @@ _MOVE_TO = {state: prepared_update(state=state)(_taking_otherwise) for state in 
 def align(participation: Participation) -> None:
     """Bring a participation's places into line with its state."""
     state = state_when_taking(participation)
+    # Even if no place moves: results say how each worker fared, and whose flags were reviewed.
+    outdate_results(participation.study)
     if _MOVE_TO[state](participation.pk, state):
-        outdate_results(participation.study)
         _note_settled(participation.study, Task.objects.filter(places__participation=participation))
 
 

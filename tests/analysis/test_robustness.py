@@ -1,9 +1,11 @@
 import pytest
 
+from analysis.report.methods import methods_paragraph
+from analysis.services import robustness
 from annotation.models import Participation
 from annotation.services import rating
 from annotation.services.privacy import erase_participation
-from tests.factories import decide, join, opened_study, rate_all, rate_next
+from tests.factories import admit, decide, join, opened_study, rate_all, rate_next, skip_next, start
 
 pytestmark = pytest.mark.django_db
 
@@ -40,6 +42,42 @@ def test_flow_and_other_samples_show_what_losses_did(command, tmp_path):
     (concurrent,) = found["concurrent"]
     assert (concurrent["difference"], concurrent["reason"]) == (None, "There are no ratings in b.")
     assert concurrent["workers_left_out"] >= 10
+
+
+def test_methods_account_for_every_worker_and_for_flags_that_nobody_reviewed(command):
+    study = opened_study(target=2, settings={"straight_line_tasks": 3, "when_flagged": "count"})
+    erased, skipper, first, second, late = (admit(study) for _ in range(5))
+    erase_participation(participation=rate_all(start(erased)), by=None)
+    for _ in range(start(skipper).batch_size):
+        skip_next(skipper)
+    for worker in (first, second, late):
+        rate_all(start(worker))
+    decide("count", first)
+
+    command("analyze", "study")
+
+    analysis = study.analyses.get()
+    paragraph = methods_paragraph(analysis)
+    assert "given by 2 workers" in paragraph
+    assert (
+        "Of 5 randomised, 0 did not finish, 1 skipped their tasks, 0 finished but were excluded, "
+        "1 had their data erased, 1 rated only tasks that had enough ratings and 2 were counted. "
+        "1 counted worker had a quality flag that nobody reviewed."
+    ) in paragraph
+    assert not analysis.is_out_of_date
+
+    decide("count", second)
+
+    assert analysis.is_out_of_date
+
+
+def test_somebody_who_finishes_during_an_analysis_is_not_among_its_counted_workers():
+    study = opened_study()
+    analysed, _ = (rate_all(join(study)) for _ in range(2))
+
+    draws = robustness.draws_of(study, {analysed.pk})
+
+    assert [each.fate for each in draws] == ["counted", "active"]
 
 
 def test_breakdown_hides_small_groups_and_erasure_takes_competence(command):
