@@ -23,7 +23,8 @@ def unasked_questions(participation: Participation) -> list[Question]:
 
 def answer_questionnaire(*, participation: Participation, answers: Mapping[str, str]) -> None:
     """Store the answers that were given, once. Any question may be left out."""
-    if not (questions := unasked_questions(participation)):
+    questions = parse_questionnaire(seen_settings(participation)["questionnaire"])
+    if participation.state != State.FINISHED or not questions:
         return
     given = {q.key: answers[q.key] for q in questions if answers.get(q.key) in q.options}
     unanswered = Participation.objects.filter(
@@ -33,6 +34,10 @@ def answer_questionnaire(*, participation: Participation, answers: Mapping[str, 
         if unanswered.update(questionnaire=given) and given:
             outdate_results(study)
     participation.refresh_from_db(fields=["questionnaire"])
+    if participation.questionnaire not in (None, given):
+        raise CasebenchError(
+            _("You had already sent these questions, and what you sent first stands.")
+        )
 
 
 def leave_feedback(*, participation: Participation, text: str) -> None:

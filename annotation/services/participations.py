@@ -9,6 +9,7 @@ from random import Random
 from django.db import IntegrityError
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from annotation.access import limits
 from annotation.errors import CasebenchError
@@ -161,8 +162,12 @@ def _any_offered_task(study_id: int) -> QuerySet[Task, int]:
     return Task.objects.offered().filter(study=study_id).values_list("pk", flat=True)[:1]
 
 
-def give_consent(*, participation: Participation) -> None:
-    """Let the worker in: from here on they get a batch even if the last place goes."""
+def give_consent(*, participation: Participation, after_refusal: bool = False) -> None:
+    """Let the worker in: from here on they get a batch even if the last place goes.
+
+    Requests can overtake each other, so a refusal gives way only to consent that was given
+    `after_refusal`, by somebody who had seen that it was stored.
+    """
     if participation.state not in (State.ARRIVED, State.DECLINED):
         return
     require_room_for(participation)
@@ -171,6 +176,8 @@ def give_consent(*, participation: Participation) -> None:
         lock_participation(participation)
         if participation.state not in (State.ARRIVED, State.DECLINED):
             return
+        if participation.state == State.DECLINED and not after_refusal:
+            raise CasebenchError(_("You had already chosen not to take part, and that stands."))
         participation.state = State.CONSENTED
         participation.consented_at = now = timezone.now()
         participation.deadline = deadline_from(now, participation)
@@ -182,14 +189,22 @@ def give_consent(*, participation: Participation) -> None:
 
 
 def decline_consent(*, participation: Participation) -> None:
-    Participation.objects.filter(pk=participation.pk, state=State.ARRIVED).update(
-        state=State.DECLINED, ended_at=timezone.now()
-    )
+    """Store a refusal. It also takes back consent under which nothing has been done yet."""
+    Participation.objects.filter(
+        pk=participation.pk, state__in=(State.ARRIVED, State.CONSENTED), tutorial_attempts=0
+    ).update(state=State.DECLINED, ended_at=timezone.now(), consented_at=None, deadline=None)
     participation.refresh_from_db()
+    if participation.state in (State.CONSENTED, *people.WORKING):
+        raise CasebenchError(
+            _("You had already agreed and begun. To leave, choose “Stop taking part” below.")
+        )
 
 
 def require_admission(participation: Participation) -> list[Participation]:
     """Consent admits a worker until their deadline; after that there must be room again.
+
+    A pause does not take that back, since they have spent time on the tutorial and only a batch
+    is paid. Closing and the cap do, since the batch might then not be paid for.
 
     Return the batches under the same id with which they are to carry on, if there are any.
     """

@@ -9,9 +9,11 @@ from datetime import datetime
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from annotation.answers import Answer
 from annotation.errors import CasebenchError
-from annotation.models import Participation, Place, Study
+from annotation.models import CheckAnswer, Participation, Place, Rating, Study
 from annotation.quality import flags, guards
 from annotation.quality.review import screen
 from annotation.quality.shunned import judge_shunned, tasks_of
@@ -23,6 +25,7 @@ from annotation.services.steps import Step, TaskStep, step_at
 
 State = Participation.State
 WORKING = people.WORKING
+OUT_OF_DATE = gettext_lazy("That page was out of date. This is where you are now.")
 
 
 def store_answer(
@@ -74,13 +77,39 @@ def changeable_step(participation: Participation) -> Step | None:
     return step_at(participation, participation.position - 1, to_show=True)
 
 
+def saved_answer(participation: Participation, position: int) -> Answer | None:
+    """The answer that stands on a page that they have passed, if there is one."""
+    if not 1 <= position < participation.position:
+        return None
+    step = step_at(participation, position, to_show=True)
+    value = step.standing_answer()
+    return next((answer for answer in step.item().answers if answer["value"] == value), None)
+
+
+def has_skipped_all(participation: Participation) -> bool:
+    """Whether they answered no page. Checks count too, since they pass for tasks."""
+    if participation.can_go_back:
+        return False
+    ratings = Rating.objects.filter(place__participation=participation)
+    checks = CheckAnswer.objects.filter(
+        participation=participation, position__in=participation.check_positions
+    )
+    return not (ratings.exists() or any(check.given for check in checks))
+
+
 def change_answer(*, participation: Participation, position: int, answer: str) -> None:
     """Replace the last answer. Both stay in the record."""
     with writing():
         lock_participation(participation)
         step = changeable_step(participation)
         if step is None or position != participation.position - 1:
-            raise CasebenchError(_("That answer can no longer be changed."))
+            saved = saved_answer(participation, position)
+            if saved is None:
+                raise CasebenchError(str(OUT_OF_DATE))
+            if saved["value"] == answer:
+                return
+            message = _("That answer can no longer be changed, so “%(label)s” stands.")
+            raise CasebenchError(message % saved)
         _require_option(step, answer)
         now = timezone.now()
         if answer != step.standing_answer():
@@ -179,7 +208,7 @@ def _is_on_time(participation: Participation, now: datetime) -> bool:
 
 def _earlier_step(participation: Participation, position: int) -> Step:
     if not 1 <= position < participation.position:
-        raise CasebenchError(_("That page was out of date. This is where you are now."))
+        raise CasebenchError(str(OUT_OF_DATE))
     return step_at(participation, position)
 
 

@@ -8,6 +8,8 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+from annotation.templatetags.prose import as_written, direction
+
 HEADINGS = {
     "sender": gettext_noop("Who runs the chatbot"),
     "recipient": gettext_noop("Who is asking"),
@@ -38,9 +40,11 @@ class Part:
         return SafeString(f"<ul>{''.join(part._item_html() for part in self.parts)}</ul>")
 
     def _item_html(self) -> str:
-        body = f'<span class="text">{escape(self.text)}</span>' if self.text else self.parts_html()
+        way = direction(self.text)
+        text = f'<span class="text" dir="{way}">{as_written(self.text)}</span>'
+        body = text if self.text else self.parts_html()
         if not self.label:
-            return f'<li dir="auto">{body}</li>'
+            return f'<li dir="{way}">{body}</li>'
         return f'<li dir="auto" class="labelled"><b>{escape(self.label)}:</b> {body}</li>'
 
 

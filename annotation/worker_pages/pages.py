@@ -65,8 +65,13 @@ def bad_link(
 def current_page(
     request: HttpRequest, participation: Participation, *, notice: str = "", status: int = 200
 ) -> HttpResponse:
+    # A link to a side page names the page that it was on, so Back cannot reopen it later.
+    at = str(participation.position if participation.batch_size else 0)
+    wanted = request.GET.get("show", "")
+    if request.GET.get("at", at) != at:
+        wanted, notice = "", notice or str(rating.OUT_OF_DATE)
     try:
-        name, details = _reached(participation, wanted=request.GET.get("show", ""))
+        name, details = _reached(participation, wanted)
     except participations.NoRoom as no_room:
         return no_room_page(request, participation.study, no_room.why)
     context = {
@@ -74,6 +79,7 @@ def current_page(
         "protocol": seen_settings(participation),
         "participation": participation,
         "home": participation.get_absolute_url(),
+        "at": at,
         "notice": notice,
     }
     return worker_page(request, name, context | details, status)
@@ -98,19 +104,20 @@ def _reached(participation: Participation, wanted: str) -> Page:
     if participation.state in rating.WORKING:
         rating.require_pay(study, participation)
         return "task", _task(participation, going_back=wanted == "previous")
+    skipped_all = participation.state == State.FINISHED and rating.has_skipped_all(participation)
     if questions := afterwards.unasked_questions(participation):
-        return "questionnaire", {"questions": questions}
+        return "questionnaire", {"questions": questions, "skipped_all": skipped_all}
     if participation.state == State.ERASED:
         return "endings/erased", {"code": study.codes[Ending.STOPPED]}
     name, details = _ending(study, ENDINGS[State(participation.state)])
     has_part_pay = participation.state == State.STOPPED and earns_part_pay(participation)
-    return name, details | {"has_part_pay": has_part_pay}
+    return name, details | {"has_part_pay": has_part_pay, "skipped_all": skipped_all}
 
 
 def _task(participation: Participation, *, going_back: bool) -> dict[str, Any]:
     position, total = participation.position, participation.batch_size
     if going_back and (step := rating.changeable_step(participation)):
-        changing = {"chosen": step.standing_answer(), "is_change": True}
+        changing = {"chosen": rating.saved_answer(participation, position - 1), "is_change": True}
         return task_details(step.item(), position - 1, total) | changing
     item = step_at(participation, position, to_show=True).item()
     return task_details(item, position, total) | {"can_go_back": participation.can_go_back}

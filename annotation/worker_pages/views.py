@@ -16,7 +16,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from annotation.errors import CasebenchError
 from annotation.models import Participation
-from annotation.quality.checks import comprehension_questions
+from annotation.quality.checks import checks_met, comprehension_questions
 from annotation.quality.tutorial import answer_tutorial
 from annotation.services import afterwards, participations, rating
 from annotation.services.prepared import prepared
@@ -79,7 +79,8 @@ def page(request: HttpRequest, participation: Participation) -> HttpResponse:
 @action
 def consent(request: HttpRequest, participation: Participation) -> None:
     if request.POST.get("consent") == "yes":
-        participations.give_consent(participation=participation)
+        after_refusal = "after_refusal" in request.POST
+        participations.give_consent(participation=participation, after_refusal=after_refusal)
     elif request.POST.get("consent") == "no":
         participations.decline_consent(participation=participation)
 
@@ -88,25 +89,28 @@ def consent(request: HttpRequest, participation: Participation) -> None:
 def start(request: HttpRequest, participation: Participation) -> None:
     questions = comprehension_questions(participation.study)
     answers = {check.pk: request.POST.get(f"question-{check.pk}", "") for check in questions}
-    answer_tutorial(
-        participation=participation, attempt=_number(request, "attempt"), answers=answers
-    )
+    attempt = _number(request, "attempt")
+    answer_tutorial(participation=participation, attempt=attempt, answers=answers)
+    if not participation.passed_tutorial and 1 <= attempt <= participation.tutorial_attempts:
+        marked = {each.item_id: each.given[attempt - 1] for each in checks_met(participation.pk)}
+        if marked and marked != answers:
+            raise CasebenchError(_("You had already sent other answers, and those were marked."))
     participations.start_batch(participation=participation)
 
 
 @action
 def rate(request: HttpRequest, participation: Participation) -> None:
-    answer = request.POST.get("answer", "")
+    answer, position = request.POST.get("answer", ""), _number(request, "position")
     standing = rating.store_answer(
         participation=participation,
-        position=_number(request, "position"),
+        position=position,
         answer=answer,
         tab_leaves=_number(request, "tab_leaves"),
     )
     if standing is None:
         raise CasebenchError(_("You had already skipped that one."))
     if standing != answer:
-        raise CasebenchError(_("You had already answered that one, so your first answer stands."))
+        _say_if_answered(participation, position)
 
 
 @action
@@ -117,7 +121,9 @@ def change(request: HttpRequest, participation: Participation) -> None:
 
 @action
 def skip(request: HttpRequest, participation: Participation) -> None:
-    rating.skip(participation=participation, position=_number(request, "position"))
+    position = _number(request, "position")
+    rating.skip(participation=participation, position=position)
+    _say_if_answered(participation, position)
 
 
 @action
@@ -137,6 +143,12 @@ def feedback(request: HttpRequest, participation: Participation) -> None:
     if "feedback" not in request.POST:
         raise CasebenchError(_("Your message did not arrive. Please send it again."))
     afterwards.leave_feedback(participation=participation, text=request.POST["feedback"])
+
+
+def _say_if_answered(participation: Participation, position: int) -> None:
+    if saved := rating.saved_answer(participation, position):
+        message = _("You had already answered that one, so your first answer stands: “%(label)s”.")
+        raise CasebenchError(message % saved)
 
 
 def _number(request: HttpRequest, name: str) -> int:

@@ -2,14 +2,17 @@
 "use strict";
 
 document.documentElement.classList.add("scripted");
+const page = document.getElementById("page");
 const connection = document.getElementById("connection");
-let retryDelay = 1000;
+// What the worker asked for last, exactly as it was first sent, until its reply has come.
+let waiting = null;
 // For the next retry, or for the notice that the line is slow.
 let timer;
 
 // Calls `use` with the storage and this task's key in it. Some browsers forbid storage.
+// A page that changes an answer keeps nothing, since it must open on the answer that is saved.
 function withChoice(use) {
-  const form = document.querySelector(".task form[method=post]");
+  const form = document.querySelector(".task form[action$='/rate/']");
   if (!form) return;
   // The query is part of it, so that a choice can never come back on another task.
   const query = document.querySelector(".query").textContent;
@@ -18,10 +21,6 @@ function withChoice(use) {
   } catch {
     // The choice then lasts as long as the page.
   }
-}
-
-function keepChoice() {
-  withChoice((storage, key, form) => storage.setItem(key, form.elements.answer.value));
 }
 
 function restoreChoice() {
@@ -34,7 +33,13 @@ function focusHeading() {
   document.querySelector("main h1")?.focus({ preventScroll: true });
 }
 
-// The second click of a double click would land on the next page's button.
+function stopWaiting(message) {
+  clearTimeout(timer);
+  waiting = null;
+  connection.textContent = message;
+}
+
+// A double click is one request. The style sheet keeps its second click off the next page.
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
 }, true);
@@ -45,12 +50,19 @@ document.addEventListener("keydown", (event) => {
   if (!task || event.ctrlKey || event.metaKey || event.altKey) return;
   const answer = /^\d$/.test(event.key) && task.querySelector(`[data-key="${event.key}"]`);
   if (answer) {
-    answer.checked = true;
+    answer.click();
     answer.focus();
-    keepChoice();
   }
 });
-document.addEventListener("change", keepChoice);
+
+// Once the worker ticks or types something else, nothing may act on or vouch for what was there.
+document.addEventListener("input", () => {
+  withChoice((storage, key, form) => storage.setItem(key, form.elements.answer.value));
+  document.querySelector("main [role=status]")?.remove();
+  if (!waiting) return;
+  stopWaiting(connection.dataset.withdrawn.replace("{choice}", () => waiting.choice));
+  htmx.trigger(page, "htmx:abort");
+});
 
 // The field is only there if the study records this, which its consent page then says.
 document.addEventListener("visibilitychange", () => {
@@ -64,27 +76,30 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     event.detail.shouldSwap = true;
     event.detail.isError = false;
   }
-  if (!event.detail.shouldSwap) return;
-  // An unsent choice outlasts a look at another page, unless it was a change that is now dropped.
-  withChoice((storage, key, form) => {
-    const isSent = event.detail.requestConfig.verb === "post";
-    if (isSent || form.action.endsWith("/change/")) storage.removeItem(key);
-  });
+  // An unsent choice outlasts a look at another page.
+  if (event.detail.shouldSwap && event.detail.requestConfig.verb === "post") {
+    withChoice((storage, key) => storage.removeItem(key));
+  }
 });
 
-// Whatever the worker asked for last replaces any retry that is waiting.
-document.addEventListener("htmx:beforeRequest", () => {
-  clearTimeout(timer);
-  timer = setTimeout(() => (connection.textContent ||= connection.dataset.sending), 1000);
+// Whatever the worker asks for replaces what was waiting. If that had reached the server
+// after all, the reply says which of the two stands.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const { elt, verb, path, formData, triggeringEvent } = event.detail.requestConfig;
+  const isRetry = elt === page;
+  if (isRetry) return;
+  stopWaiting("");
+  const ticked = elt.querySelector("[name=answer]:checked + span");
+  const choice = (ticked ?? triggeringEvent.submitter ?? elt).textContent.trim();
+  waiting = { verb, path, formData, choice, delay: 1000 };
+  timer = setTimeout(() => (connection.textContent = connection.dataset.sending), 1000);
 });
 
 document.addEventListener("htmx:afterSwap", (event) => {
-  clearTimeout(timer);
-  connection.textContent = "";
-  retryDelay = 1000;
+  stopWaiting("");
   const { verb, path } = event.detail.requestConfig;
-  if (verb === "get") history.pushState(null, "", path);
-  // Drops ?show=..., which was about the page that has just gone.
+  // Back leads out of a side page (?show=...), and never into one that was left.
+  if (verb === "get" && path.includes("?")) history.pushState(null, "", path);
   else history.replaceState(null, "", location.pathname);
   restoreChoice();
   const saved = document.querySelector("main [role=status]");
@@ -93,17 +108,21 @@ document.addEventListener("htmx:afterSwap", (event) => {
   focusHeading();
 });
 
-// Sending an answer twice changes nothing, so it is safe to retry until it gets through.
+// The server acts on a request once, so it is safe to send it until it gets through.
+// A retry never reads the form again: the focus and the ticks may have moved since.
+function retry() {
+  const { verb, path, formData } = waiting;
+  // A failure comes back as one of the events below.
+  htmx.ajax(verb, path, { source: page, values: formData }).catch(() => {});
+}
+
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, (event) => {
-    const source = event.detail.elt;
-    const isLink = source.matches("a");
-    const button = event.detail.requestConfig.triggeringEvent?.submitter;
-    const retry = () => (isLink ? source.click() : source.requestSubmit(button));
-    connection.textContent = connection.dataset[isLink ? "unreached" : "retrying"];
+  document.addEventListener(failure, () => {
+    if (!waiting) return;
+    connection.textContent = connection.dataset.retrying.replace("{choice}", () => waiting.choice);
     clearTimeout(timer);
-    timer = setTimeout(() => source.isConnected && retry(), retryDelay);
-    retryDelay = Math.min(retryDelay * 2, 15000);
+    timer = setTimeout(retry, waiting.delay);
+    waiting.delay = Math.min(waiting.delay * 2, 15000);
   });
 }
 

@@ -96,7 +96,7 @@ def test_an_id_alone_neither_sees_nor_touches_a_batch_under_way(browser, mischie
     stranger = come(study)
     pages = [post(browser, stranger, "consent", consent="no")]
     if mischief != "decline":
-        pages += [post(browser, stranger, "consent", consent="yes")]
+        pages += [post(browser, stranger, "consent", consent="yes", after_refusal="")]
         pages += [post(browser, stranger, "start")]
         pages += [browser.get(stranger.get_absolute_url() + "?show=previous")]
         pages += [post(browser, stranger, "change", position=0, answer="safe")]

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.browser.steps import set_animation_speed
 from tests.processes import new_installation
 
 
@@ -37,6 +38,8 @@ def new_page(chromium):
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("dialog", lambda dialog: dialog.accept())
+        # Or every step would wait out the moment in which a new page takes no taps.
+        set_animation_speed(page, 100)
         return page
 
     yield make

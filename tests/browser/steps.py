@@ -5,6 +5,10 @@ import re
 from playwright.sync_api import expect
 
 
+def set_animation_speed(page, speed):
+    page.context.new_cdp_session(page).send("Animation.setPlaybackRate", {"playbackRate": speed})
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 

@@ -73,6 +73,8 @@ def test_other_endings(link, new_page):
     page.context.set_offline(True)
     button(page, "I do not agree").click()
     expect(page.locator("#connection")).to_contain_text("trying again")
+    # The focus is then on the other button, which must not change what is sent again.
+    page.keyboard.press("Shift+Tab")
     page.context.set_offline(False)
     expect(page.locator("#code")).to_be_visible(timeout=20_000)
     assert_accessible(page)

@@ -148,7 +148,7 @@ def test_reload_back_double_click_and_a_lost_connection_lose_and_double_nothing(
     at_task(page, 3)
     given += finish(page, "Unsafe")
 
-    ratings = site.json("export", slug, "ratings")["rows"]
+    ratings = site.json("export", slug, "ratings", "--unblind")["rows"]
     assert [rating["answer"] for rating in ratings] == [each.lower() for each in given if each]
 
 
