@@ -1,9 +1,10 @@
-"""Lists to paste into a recruiter's site."""
+"""Lists to paste into a recruiter's site, and the table of who was paid what."""
 
 from analysis.exports.table import Rows, Table
 from annotation.models import Study
 from annotation.recruiters.dues import accounts_of, owed_bonuses, to_approve
 from annotation.recruiters.money import decimal_text
+from annotation.recruiters.statements import statements_of
 
 
 def _approval_rows(study: Study) -> Rows:
@@ -18,7 +19,26 @@ def _bonus_rows(study: Study) -> Rows:
     )
 
 
+def _payment_rows(study: Study) -> Rows:
+    return (
+        {
+            "worker": each.worker,
+            "recruiter_id": each.recruiter_id or None,
+            "item": line.item.lower(),
+            "amount": None if line.cents is None else decimal_text(line.cents),
+            "currency": line.currency,
+            "standing": line.standing.value,
+            "why": line.why,
+        }
+        for each in statements_of(study)
+        for line in each.lines
+    )
+
+
 TABLES = {
-    "approvals": Table("recruiter_id", _approval_rows, is_payment_list=True),
-    "bonuses": Table("recruiter_id amount", _bonus_rows, is_payment_list=True),
+    "approvals": Table("recruiter_id", _approval_rows, is_payment_list=True, is_bare=True),
+    "bonuses": Table("recruiter_id amount", _bonus_rows, is_payment_list=True, is_bare=True),
+    "payments": Table(
+        "worker recruiter_id item amount currency standing why", _payment_rows, is_payment_list=True
+    ),
 }

@@ -39,7 +39,7 @@ class Export:
         with closing(self.rows):
             if self.extension == "json":
                 yield from write_json_list(self.rows)
-            elif self.extension == "csv" and TABLES[self.name].is_payment_list:
+            elif self.extension == "csv" and TABLES[self.name].is_bare:
                 yield from write_payment_list(self.columns, self.rows)
             else:
                 if self.extension == "csv" and for_excel:

@@ -23,8 +23,10 @@ class Table:
     # Refuses a study that the table cannot hold.
     check: Callable[[Study], object] = lambda study: None
     needs_analysis: bool = False
-    # Pasted into a recruiter's site: no header, recruiters' ids, and nothing that unblinds.
+    # It has recruiters' ids, and nothing that unblinds.
     is_payment_list: bool = False
+    # Its CSV is pasted into a recruiter's site, so it has no header.
+    is_bare: bool = False
     # The first is the default.
     extensions: tuple[str, ...] = ("csv", "jsonl")
 

@@ -16,6 +16,9 @@ from annotation.models import Decision, Participation, Rating, Study
 from annotation.models.participations import id_key
 from annotation.plurals import count
 from annotation.quality import review
+from annotation.quality.checks import query_for
+from annotation.recruiters.statements import statements_of
+from annotation.recruiters.submissions import with_return_reversed
 from annotation.services import privacy, traces
 from annotation.services.events import log_event
 from annotation.services.personal_columns import personal_columns
@@ -59,8 +62,8 @@ def workers(request: HttpRequest, study: Study) -> HttpResponse:
         if may_edit:
             named |= Q(recruiter_id__value=search) | Q(recruiter_id__key=id_key(search))
         shown, found = "all", study.participations.filter(named)
-    listed = found.select_related("condition").prefetch_related("flags").order_by("pk")
-    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page"))
+    listed = review.with_counts(found).select_related("condition").prefetch_related("flags")
+    page = Paginator(listed.order_by("pk"), PAGE_SIZE).get_page(request.GET.get("page"))
     revealed = _is_revealed(request, study)
     answers = _answer_counts(list(page)) if revealed else {}
     context = {
@@ -96,7 +99,11 @@ def _decide(request: HttpRequest, study: Study) -> bool:
     except CasebenchError as error:
         messages.error(request, str(error))
         return False
-    messages.success(request, f"{Decision.Outcome(outcome).label}: {count(decided, 'worker')}.")
+    messages.success(
+        request, f"{Decision.Outcome(outcome).label}: {count(decided.workers, 'worker')}."
+    )
+    for note in decided.notes:
+        messages.warning(request, note)
     return True
 
 
@@ -122,12 +129,24 @@ def reveal(request: HttpRequest, study: Study) -> HttpResponse:
 
 @study_view
 def participation(request: HttpRequest, study: Study, worker: str) -> HttpResponse:
-    found = get_object_or_404(study.participations, worker=worker)
+    found = get_object_or_404(review.with_counts(study.participations.all()), worker=worker)
+    if request.method == "POST" and _decide(request, study):
+        return redirect(request.path)
     ratings = Rating.objects.filter(place__participation=found)
+    checks = found.check_answers.select_related("item").order_by("position", "pk")
+    shows_pay = study.is_frozen and can_edit(request, study) and not is_published_copy(study)
+    statements = statements_of(study) if shows_pay else []
     context = {
         "participation": found,
         "rated": ratings.standing().count(),
-        "checks": found.check_answers.select_related("item").order_by("position", "pk"),
+        "checks": [
+            (each, each.item.question or query_for(each.item, study, each.expected))
+            for each in checks
+        ],
+        "may_decide": study.is_frozen and can_edit(request, study) and review.can_be_decided(found),
+        "is_return_reversed": found.pk in with_return_reversed(study),
+        "shows_pay": shows_pay,
+        "statement": next((x for x in statements if found.pk in x.participation_ids), None),
         "decisions": found.decisions.select_related("user"),
         "revealed": _is_revealed(request, study),
         "ratings": ratings.select_related("place__task__query").order_by("pk"),

@@ -29,6 +29,8 @@ class ParticipationSerializer(serializers.ModelSerializer[Participation]):
     pay = serializers.BooleanField(
         allow_null=True, help_text="Whether they are to be paid. Null until they finish or stop."
     )
+    counted = serializers.IntegerField(help_text="How many of their ratings count.")
+    surplus = serializers.IntegerField(help_text="How many have no room on their task.")
     tab_leaves = serializers.IntegerField(source="known_tab_leaves", allow_null=True)
 
     class Meta:
@@ -36,6 +38,7 @@ class ParticipationSerializer(serializers.ModelSerializer[Participation]):
         fields = [
             *("worker", "state", "data", "pay", "is_reviewed", "is_simulated", "flags"),
             *("median_seconds", "tab_leaves", "feedback", "consented_at", "ended_at"),
+            *("counted", "surplus"),
         ]
 
 
@@ -76,7 +79,8 @@ class Participations(StudyView):
         known: dict[str, Any] = {"pay": review.PAY, "known_tab_leaves": F("tab_leaves")}
         if is_published_copy(self.study):
             known = dict.fromkeys(known, Value(None, BooleanField()))
-        return self.page(entered.annotate(**known).prefetch_related("flags").order_by("pk"))
+        listed = review.with_counts(entered).annotate(**known)
+        return self.page(listed.prefetch_related("flags").order_by("pk"))
 
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):
@@ -108,6 +112,9 @@ class NewDecisionSerializer(serializers.Serializer[Any]):
 
 class DecidedSerializer(serializers.Serializer[Any]):
     workers = serializers.IntegerField(help_text="How many the decision was recorded for.")
+    notes = serializers.ListField(
+        child=serializers.CharField(), help_text="What else followed, such as a pause."
+    )
 
 
 class DecisionFilter(filters.FilterSet):  # type: ignore[misc]
@@ -140,7 +147,7 @@ class Decisions(StudyView):
         ids = dict(self.study.participations.filter(worker__in=workers).values_list("worker", "pk"))
         if unknown := [worker for worker in workers if worker not in ids]:
             raise CasebenchError(f"“{slug}” has no worker “{unknown[0]}”, so nothing was changed.")
-        count = review.decide(
+        decided = review.decide(
             study=self.study, participation_ids=ids.values(), by=self.researcher, **given
         )
-        return Response({"workers": count}, status=201)
+        return Response(DecidedSerializer(decided).data, status=201)

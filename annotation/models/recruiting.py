@@ -67,8 +67,10 @@ class Recruitment(models.Model):
 
     # The columns of Prolific's export that were last attached.
     demographic_columns = models.JSONField(default=list)
-    # When the recruiter's whole list of submissions was last read.
+    # The time up to which the recruiter's whole list of submissions is known.
     matched_at = models.DateTimeField(null=True)
+    # Digests of the statuses in each uploaded export, so that an old one is not taken for news.
+    export_digests = models.JSONField(default=list)
     # Digests of erased workers' ids, so that a later list does not bring the ids back.
     erased_digests = models.JSONField(default=list)
 
@@ -122,6 +124,8 @@ class ProlificStudy(models.Model):
     is_signed = models.BooleanField(default=False)
     # The sync paused it for want of work here, and so may start it again.
     is_held = models.BooleanField(default=False)
+    # Somebody is reading or changing the twin, and others wait: see `connection.taking_turn`.
+    busy_since = models.DateTimeField(null=True)
     sync_started_at = models.DateTimeField(null=True)
     synced_at = models.DateTimeField(null=True)
     sync_error = models.TextField(blank=True)
@@ -175,6 +179,7 @@ class Submission(models.Model):
     UNDER_WAY = (Status.RESERVED, Status.ACTIVE)
     HANDED_IN = (Status.AWAITING_REVIEW, Status.PARTIALLY_APPROVED, Status.APPROVED)
     GIVEN_UP = (Status.RETURNED, Status.TIMED_OUT)
+    PAID = (Status.SCREENED_OUT, Status.PARTIALLY_APPROVED, Status.APPROVED)
 
     study = models.ForeignKey(Study, models.CASCADE, related_name="submissions")
     # For an erased worker: a digest, and nothing.
@@ -241,6 +246,9 @@ class Payment(models.Model):
     study = models.ForeignKey(Study, models.CASCADE, related_name="payments")
     # Those whom it paid in full, where no recruiter's site keeps that record.
     rewarded = models.ManyToManyField(Participation, related_name="+")
+    # What each of them got, and in what. The study's terms may have changed since.
+    reward_cents = models.PositiveIntegerField(null=True)
+    currency = models.CharField(max_length=3, choices=Recruitment.Currency)
     state = models.CharField(max_length=10, choices=State)
     prolific_id = models.CharField(max_length=64, blank=True)
     # With fees and tax, as Prolific priced it.
@@ -263,6 +271,8 @@ class Bonus(models.Model):
     payment = models.ForeignKey(Payment, models.CASCADE, related_name="bonuses")
     participation = models.ForeignKey(Participation, models.CASCADE, related_name="bonuses")
     cents = models.PositiveIntegerField()
+    # How much of it is a top-up. The rest is for their pages.
+    top_up_cents = models.PositiveIntegerField(default=0)
     # How many bonuses of this size came beforehand: one more proves this one.
     alike_before = models.PositiveIntegerField(default=0)
 

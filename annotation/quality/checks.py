@@ -1,5 +1,6 @@
 """A study's checks: which can be used, and how they are mixed into a batch."""
 
+from collections.abc import Iterator
 from random import Random
 
 from django.db.models import QuerySet
@@ -9,6 +10,7 @@ from annotation.answers import Answer, find_answer
 from annotation.errors import CasebenchError
 from annotation.models import Check, CheckAnswer, Participation, Study, Task, User
 from annotation.models.checks import ANSWER_PLACEHOLDER
+from annotation.plurals import count
 from annotation.services.events import log_event
 from annotation.services.locking import locked
 from annotation.services.prepared import insert, prepared
@@ -71,6 +73,33 @@ def comprehension_questions(study: Study) -> list[Check]:
     return usable_checks(study, Kind.COMPREHENSION)
 
 
+def checks_per_worker(study: Study) -> dict[str, int]:
+    """By kind: as many as the settings ask for, or as can be used if that is fewer."""
+    kinds = [check.kind for check in usable_checks(study)]
+    return {kind: min(wanted, kinds.count(kind)) for kind, wanted in _wanted(study)}
+
+
+def _wanted(study: Study) -> list[tuple[Check.Kind, int]]:
+    return [(Kind.ATTENTION, study.attention_checks), (Kind.GOLD, study.gold_items)]
+
+
+def check_cautions(study: Study) -> Iterator[str]:
+    """Where the checks will not do what the settings say."""
+    given = checks_per_worker(study)
+    for check in study.checks.all():
+        if not is_usable(check, study) and dict(_wanted(study)).get(Kind(check.kind), 1):
+            yield (
+                f"Workers do not get {_named(check)}: its right answer, “{check.answer}”, is not "
+                "one of the study’s answers."
+            )
+    if 0 < given[Kind.ATTENTION] < (study.failures_to_exclude or 0):
+        yield (
+            f"Each worker gets {count(given[Kind.ATTENTION], 'attention check')}, and it takes "
+            f"{study.failures_to_exclude} failures to exclude. So whoever fails every check is "
+            "only flagged for review."
+        )
+
+
 def validate_check(check: Check) -> None:
     if bool(check.question) != bool(check.options) or len(set(check.options)) == 1:
         raise CasebenchError("A question of its own needs its wording and two options or more.")
@@ -119,7 +148,7 @@ def add_checks(
     """
     pool = usable_checks(study, Kind.ATTENTION, Kind.GOLD)
     chosen = []
-    for kind, wanted in [(Kind.ATTENTION, study.attention_checks), (Kind.GOLD, study.gold_items)]:
+    for kind, wanted in _wanted(study):
         of_kind = [check for check in pool if check.kind == kind]
         chosen += rng.sample(of_kind, min(wanted, len(of_kind)))
     participation.batch_size = tasks + len(chosen)

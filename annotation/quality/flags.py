@@ -71,6 +71,14 @@ def failed_attention(record: Record) -> str | None:
     return f"Failed {wrong} of {total} attention checks." if limit and wrong >= limit else None
 
 
+def failed_every_check(record: Record) -> str | None:
+    """For somebody who answered too few checks for the study's rule to exclude them."""
+    wrong, total = record.wrong_of(Check.Kind.ATTENTION)
+    if 0 < wrong == total < (record.study.failures_to_exclude or 0):
+        return f"Failed {wrong} of {total} attention checks, which is too few to exclude them."
+    return None
+
+
 def missed_gold(record: Record) -> str | None:
     wrong, total = record.wrong_of(Check.Kind.GOLD)
     return f"Missed {wrong} of {total} gold items." if wrong and 2 * wrong >= total else None
@@ -99,6 +107,7 @@ SPEED = "speed"
 SKIPS = "skips"
 RULES: dict[str, Callable[[Record], str | None]] = {
     ATTENTION: failed_attention,
+    "few checks": failed_every_check,
     "gold": missed_gold,
     "straight-lining": straight_lining,
     "left tab": left_tab,

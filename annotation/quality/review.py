@@ -1,12 +1,14 @@
 """Decide whether a worker's data counts and, separately, whether they are paid."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
-from annotation.models import Decision, Flag, Participation, Place, Study, User
+from annotation.models import Decision, Flag, Participation, Place, Rating, Study, User
 from annotation.plurals import count
 from annotation.quality import flags, guards
 from annotation.quality.shunned import judge_shunned, tasks_of
@@ -25,6 +27,32 @@ MAX_REASON = 150
 SAME_PERSON = "another batch under the same id counts instead"
 # The decision on pay. There is none about somebody who has not ended a batch here.
 PAY = Case(When(state__in=REVIEWABLE, condition__isnull=False, then="is_paid"))
+
+
+@dataclass(frozen=True)
+class Decided:
+    workers: int
+    notes: list[str]
+    """What else followed from the decision."""
+
+
+def can_be_decided(participation: Participation) -> bool:
+    return participation.state in REVIEWABLE and participation.condition_id is not None
+
+
+def with_counts(participations: QuerySet[Participation]) -> QuerySet[Participation]:
+    """Add `counted` and `surplus`: how many of their ratings are each, as things now stand."""
+
+    def rated(state: str) -> Coalesce:
+        theirs = Rating.objects.standing().filter(
+            place__participation=OuterRef("pk"), place__state=state
+        )
+        totals = theirs.order_by().values("place__participation").annotate(n=Count("pk"))
+        return Coalesce(Subquery(totals.values("n")), 0)
+
+    return participations.annotate(
+        counted=rated(Place.State.COUNTED), surplus=rated(Place.State.SURPLUS)
+    )
 
 
 def awaiting_review(study: Study) -> QuerySet[Participation]:
@@ -100,7 +128,7 @@ def decide(
     outcome: str,
     by: User | None,
     reason: str = "",
-) -> int:
+) -> Decided:
     """Record a reviewer's decision on each participation. The opposite decision reverses it."""
     reason = reason.strip()
     if outcome not in Outcome.values:
@@ -124,8 +152,25 @@ def decide(
             _require_within_cap(current, owed_before)
         summary = f"{Outcome(outcome).label} for {count(len(chosen), 'worker')}"
         log_event(current, "review", f"{summary}: {reason}" if reason else f"{summary}.", by=by)
+        was_open = current.state == Study.State.OPEN
         guards.pause_if_needed(current)
-    return len(chosen)
+        notes = _surplus_note(chosen) if outcome == Outcome.COUNT else []
+        if was_open and current.state == Study.State.PAUSED:
+            notes.append(
+                f"The study has paused itself: {current.pause_reason}. Nobody new is let in until "
+                "it is resumed."
+            )
+    return Decided(len(chosen), notes)
+
+
+def _surplus_note(chosen: list[Participation]) -> list[str]:
+    ratings = Rating.objects.standing().filter(place__participation__in=chosen)
+    if not (surplus := ratings.filter(place__state=Place.State.SURPLUS).count()):
+        return []
+    return [
+        f"Surplus: {surplus:,} of their {count(ratings.count(), 'rating')}. A surplus rating "
+        "counts only once its task has a free place."
+    ]
 
 
 def _require_within_cap(study: Study, owed_before: int) -> None:
@@ -144,6 +189,11 @@ def _record(
     if participation.state not in REVIEWABLE:
         raise CasebenchError(
             f"{participation} has neither finished nor stopped, so nothing was changed."
+        )
+    if not can_be_decided(participation):
+        raise CasebenchError(
+            f"{participation} never had a batch, so has no data and is owed nothing. Nothing was "
+            "changed."
         )
     participation.decisions.create(outcome=outcome, reason=reason, user=by)
     if outcome in DATA_OUTCOMES:

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db.models import Sum
 from django.utils.functional import cached_property
 
 from annotation.errors import CasebenchError
-from annotation.models import Participation, Study
+from annotation.models import Decision, Participation, Study
 from annotation.models.participations import id_key
-from annotation.models.recruiting import Bonus, Payment, Recruitment, Submission
+from annotation.models.recruiting import Recruitment, Submission
 from annotation.quality.review import REVIEWABLE
+from annotation.recruiters.entries import Entry, Purpose, entries_of
+from annotation.recruiters.failed_checks import failed_checks
 from annotation.recruiters.idle import GRACE
 from annotation.recruiters.records import WorkRecord, by_person, work_records
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
@@ -29,16 +30,30 @@ class Account:
 
     recruitment: Recruitment
     participation: WorkRecord
+    participation_ids: list[int]
+    """Of all their batches."""
     recruiter_id: str
     submission: Reported | None
     pages: int
     """In a whole batch."""
     pages_done: int
     """In whichever browsers they used."""
-    bonused_cents: int
-    """Paid, on its way, or perhaps paid."""
-    is_rewarded: bool
-    """Marked as paid in full."""
+    entries: list[Entry]
+    """What is paid, on its way, or perhaps paid."""
+    is_in_doubt: bool
+    """They failed the attention checks, and no reviewer has said to pay them all the same."""
+
+    def paid_cents(self, purpose: Purpose) -> int:
+        return sum(each.cents or 0 for each in self.entries if each.purpose == purpose)
+
+    @property
+    def bonused_cents(self) -> int:
+        return self.paid_cents(Purpose.WORK) + self.paid_cents(Purpose.TOP_UP)
+
+    @property
+    def is_rewarded(self) -> bool:
+        """Whether they are marked as paid in full."""
+        return any(each.purpose == Purpose.REWARD for each in self.entries)
 
     @cached_property
     def has_finished(self) -> bool:
@@ -74,7 +89,17 @@ class Account:
 
     @property
     def had_reward_as_bonus(self) -> bool:
-        return covers_reward(self.recruitment, self.bonused_cents)
+        return self.has_finished and any(
+            each.purpose == Purpose.WORK and each.participation_id == self.participation.pk
+            for each in self.entries
+        )
+
+    @property
+    def needs_decision(self) -> bool:
+        """A return is what researchers ask for in place of a rejection, so it may earn nothing."""
+        has_returned = self.has_finished and self.status == Status.RETURNED
+        is_open = self.is_payable and not self.had_reward_as_bonus
+        return has_returned and self.is_in_doubt and is_open
 
     @property
     def is_to_approve(self) -> bool:
@@ -84,7 +109,7 @@ class Account:
     @property
     def pages_by_bonus(self) -> int:
         """The pages of their batch that no approval will pay for."""
-        if not self.is_payable or self.waits:
+        if not self.is_payable or self.waits or self.needs_decision:
             return 0
         if self.has_finished:
             return self.pages if self.status in Submission.GIVEN_UP else 0
@@ -92,29 +117,41 @@ class Account:
         return self.pages_done if is_unpaid else 0
 
     @property
-    def earned_bonus_cents(self) -> int:
-        terms = self.recruitment
-        if not recruiter_of(terms).pays_money:
-            return 0
-        pages = self.pages_by_bonus
-        if not (pages or terms.top_up_cents):
-            return 0
-        if pages and terms.reward_cents is None:
-            raise CasebenchError("Set the reward on the Recruit tab: part-pay is a share of it.")
-        part = (terms.reward_cents or 0) * pages / self.pages
+    def earns_top_up(self) -> bool:
         is_paid_in_full = self.status in (None, Status.AWAITING_REVIEW, Status.APPROVED)
-        tops_up = self.is_payable and self.has_finished and (is_paid_in_full or pages)
-        return math.ceil(part) + (terms.top_up_cents if tops_up else 0)
+        is_paid = is_paid_in_full or self.pages_by_bonus > 0
+        return self.is_payable and self.has_finished and is_paid
+
+    def worth_cents(self, pages: int) -> int:
+        if pages and self.recruitment.reward_cents is None:
+            raise CasebenchError("Set the reward on the Recruit tab: part-pay is a share of it.")
+        return math.ceil((self.recruitment.reward_cents or 0) * pages / self.pages)
+
+    def balance_cents(self, purpose: Purpose) -> int:
+        """The bonus that they have earned for this, less what they have had. It can be negative."""
+        if not recruiter_of(self.recruitment).pays_money:
+            earned = 0
+        elif purpose == Purpose.TOP_UP:
+            earned = self.recruitment.top_up_cents if self.earns_top_up else 0
+        else:
+            earned = self.worth_cents(self.pages_by_bonus)
+        return earned - self.paid_cents(purpose)
+
+    @property
+    def owed_top_up_cents(self) -> int:
+        return max(0, self.balance_cents(Purpose.TOP_UP))
 
     @cached_property
     def owed_cents(self) -> int:
-        return max(0, self.earned_bonus_cents - self.bonused_cents)
+        """A top-up that was paid and then lowered is never taken out of the pay for their pages."""
+        return max(0, self.balance_cents(Purpose.WORK)) + self.owed_top_up_cents
 
     @property
     def reason(self) -> str:
         if not self.has_finished:
             return f"Stopped after {self.pages_done} of {self.pages} pages"
-        return "Finished, but returned or timed out" if self.pages_by_bonus else "Top-up"
+        is_for_pages = self.pages_by_bonus and (self.owed_cents > self.owed_top_up_cents)
+        return "Finished, but returned or timed out" if is_for_pages else "Top-up"
 
 
 def is_missing(recruitment: Recruitment, participation: WorkRecord) -> bool:
@@ -122,44 +159,39 @@ def is_missing(recruitment: Recruitment, participation: WorkRecord) -> bool:
     return recruitment.matched_at is not None and participation.arrived_at < recruitment.matched_at
 
 
-def covers_reward(terms: Recruitment, cents: int) -> bool:
-    """Whether bonuses of so much were the reward itself, and not a top-up."""
-    return cents >= max(terms.reward_cents or 0, terms.top_up_cents + 1)
-
-
-def bonused_cents(study: Study) -> dict[int, int]:
-    """By participation's id."""
-    bonuses = Bonus.objects.filter(payment__study=study).exclude(
-        payment__state=Payment.State.FAILED
-    )
-    return dict(bonuses.order_by().values_list("participation").annotate(Sum("cents")))
-
-
 def accounts_of(study: Study) -> list[Account]:
     """One for each person, however many batches or spellings of their id they have."""
     recruitment, submissions = recruitment_of(study), submissions_by_participant(study)
-    bonused = bonused_cents(study)
-    standing = study.payments.exclude(state=Payment.State.FAILED)
-    rewarded = set(standing.values_list("rewarded", flat=True))
+    entries, in_doubt = entries_of(study), _in_doubt(recruitment, submissions.values())
     batches = work_records(study.participations.filter(batch_size__gt=0, is_simulated=False))
     accounts = []
     for recruiter_id, theirs in by_person(study, batches):
         if not (main := _batch_to_pay_for(theirs)):
             continue
         whole = theirs[0].batch_size
+        done = sum(each.position - 1 for each in theirs if each.is_paid == main.is_paid)
         accounts.append(
             Account(
                 recruitment=recruitment,
                 participation=main,
+                participation_ids=[each.pk for each in theirs],
                 recruiter_id=recruiter_id,
                 submission=submissions.get(id_key(recruiter_id)),
                 pages=whole,
-                pages_done=min(whole, sum(each.position - 1 for each in theirs if each.is_paid)),
-                bonused_cents=sum(bonused.get(each.pk, 0) for each in theirs),
-                is_rewarded=any(each.pk in rewarded for each in theirs),
+                pages_done=min(whole, done),
+                entries=[entry for each in theirs for entry in entries.get(each.pk, [])],
+                is_in_doubt=main.pk in in_doubt,
             )
         )
     return accounts
+
+
+def _in_doubt(recruitment: Recruitment, submissions: Iterable[Reported]) -> set[int]:
+    # It matters only after a return, and takes every check's answer to work out.
+    if not any(each.status == Status.RETURNED for each in submissions):
+        return set()
+    to_pay = recruitment.study.participations.filter(decisions__outcome=Decision.Outcome.PAY)
+    return failed_checks(recruitment).keys() - set(to_pay.values_list("pk", flat=True))
 
 
 def _batch_to_pay_for(theirs: list[WorkRecord]) -> WorkRecord | None:
@@ -202,10 +234,13 @@ def as_shown(accounts: Iterable[Account], fingerprint: str) -> list[Account]:
     found = [account for account in accounts if _mark(account) in shown]
     if not found or len(found) != len(shown):
         raise CasebenchError(
-            "That list has changed since it was shown, so nothing was done. Look at it again."
+            "That list has changed since it was shown, or has been dealt with already, so this "
+            "did nothing. Payments shows what has been paid and what is still owed."
         )
     return found
 
 
 def _mark(account: Account) -> str:
-    return f"{account.participation.pk}-{account.owed_cents}-{account.bonused_cents}"
+    terms = account.recruitment
+    sums = account.owed_cents, account.bonused_cents, terms.reward_cents or 0
+    return "-".join(map(str, (account.participation.pk, *sums, terms.currency)))

@@ -1,15 +1,17 @@
 """Read Prolific's demographic export, and match it with a study's participations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.models.participations import id_key
-from annotation.models.recruiting import Recruitment
+from annotation.models.recruiting import Recruitment, Submission
 from annotation.plurals import count
 from annotation.reading import Report, RowError, Table, as_text, read_table
 from annotation.reading.messages import printable, quote
@@ -19,9 +21,12 @@ from annotation.recruiters.recruitment import recruitment_of
 from annotation.recruiters.submissions import (
     Reported,
     clean_id,
+    digest_of,
     record_submissions,
     release_departed,
+    require_ids_kept,
     status_named,
+    with_return_reversed,
 )
 from annotation.services.events import log_event
 from annotation.services.locking import locked
@@ -39,20 +44,13 @@ DEMOGRAPHICS = (
     "Student status",
     "Employment status",
 )
+TIMES = ("Started at", "Completed at", "Reviewed at", "Archived at")
 # These would tie a pseudonym to Prolific's records, for ever.
-IDENTIFYING = (
-    SUBMISSION,
-    PARTICIPANT,
-    "Custom study tncs accepted at",
-    "Started at",
-    "Completed at",
-    "Reviewed at",
-    "Archived at",
-)
+IDENTIFYING = (SUBMISSION, PARTICIPANT, "Custom study tncs accepted at", *TIMES)
 # With so many codes and none of ours, a file is another study's, whoever took part in both.
 TELLING_CODES = 3
-# Not three digits after a mark: they could be thousands, and the hourly rate rests on this.
-NUMBER = re.compile(r"\d{1,9}([.,](\d\d?|\d{4,}))?|\d([.,]\d+)?e\+?0?\d", re.ASCII | re.I)
+# Prolific writes a decimal point. A comma before three digits could be a spreadsheet's thousands.
+NUMBER = re.compile(r"\d{1,9}(\.\d+|,(\d\d?|\d{4,}))?|\d([.,]\d+)?e\+?0?\d", re.ASCII | re.I)
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,8 @@ class ExportFile:
     submissions: list[Reported]
     cells: dict[str, dict[str, str]]
     """The chosen columns, by participant."""
+    latest: datetime | None
+    """The last time that it names. It was made then or later."""
     warnings: list[str]
 
 
@@ -90,7 +90,7 @@ def match_export(
 ) -> Matched:
     """`columns` are the demographics to keep, in place of any that were kept before.
 
-    A file does not say when it was made, so it takes a status back only if it `is_newest`.
+    A file does not say when it was made. With `is_newest`, it was downloaded a moment ago.
     """
     if recruitment_of(study).recruiter != PROLIFIC:
         raise CasebenchError("Choose Prolific as the study’s recruiter first.")
@@ -105,24 +105,73 @@ def match_export(
             f"codes is in it{'' if matched else ', and none of its workers'}. Nothing was changed."
         )
     with locked(study.pk) as current:
-        behind = record_submissions(
-            study=current, reported=file.submissions, may_be_old=not is_newest
-        )
+        warnings = [*file.warnings, *_take_in(current, file, is_newest=is_newest)]
         attached = attach_demographics(current, file.cells)
-        Recruitment.objects.filter(study=study).update(
-            matched_at=timezone.now(), demographic_columns=list(columns)
-        )
+        Recruitment.objects.filter(study=study).update(demographic_columns=list(columns))
     released = release_departed(study)
-    warnings = list(file.warnings)
-    if behind:
+    if reversed_returns := with_return_reversed(study):
         warnings.append(
-            f"The file gives {count(behind, 'submission')} an earlier status than is on record, "
-            "which was ignored. If you have only just downloaded it, Prolific has reversed a "
-            "return or rejection: before you pay, upload it again as the newest."
+            f"The data of {count(len(reversed_returns), 'worker')} is still excluded for a return "
+            "that Prolific no longer shows. See the mismatches."
         )
     result = Matched(len(file.submissions), matched, released, attached, warnings)
     log_event(study, "recruit", str(result), by=by)
     return result
+
+
+def _take_in(study: Study, file: ExportFile, *, is_newest: bool) -> list[str]:
+    """Store its statuses, and the time up to which they can be trusted. Return any warnings.
+
+    Bonuses rest on that time: a time-out of an hour ago may have been approved since.
+    """
+    require_ids_kept(study)
+    recruitment, now = recruitment_of(study), timezone.now()
+    statuses = {each.submission_id: each.status for each in file.submissions}
+    digest = digest_of(study, " ".join(f"{pk}={statuses[pk]}" for pk in sorted(statuses)))
+    is_repeat = digest in recruitment.export_digests
+    if is_newest:
+        _require_payments_kept(study, statuses)
+    stored = set(study.submissions.values_list("submission_id", "status")) if is_repeat else set()
+    # A repeat can still bring codes and times, where its statuses are those on record.
+    news = [
+        each
+        for each in file.submissions
+        if is_newest or not is_repeat or (each.submission_id, each.status) in stored
+    ]
+    behind = record_submissions(study=study, reported=news, may_be_old=not is_newest)
+    if is_newest:
+        as_of = now
+    elif file.latest and file.latest > study.created_at:
+        as_of = min(file.latest, now)
+    else:
+        as_of = (recruitment.matched_at or now) if is_repeat or behind else now
+    Recruitment.objects.filter(study=study).update(
+        matched_at=max(as_of, recruitment.matched_at or as_of),
+        export_digests=sorted({*recruitment.export_digests, digest}),
+    )
+    again = "upload it again and tick “I have only just downloaded this file”."
+    if behind:
+        return [
+            f"The file gives {count(behind, 'submission')} an earlier status than is on record, "
+            "which was ignored. If it is new, Prolific has reversed a return or rejection: before "
+            f"you pay, {again}"
+        ]
+    if is_repeat and not is_newest:
+        return [
+            "These statuses have been uploaded before, so they were not taken for today’s. If the "
+            f"file is new, {again}"
+        ]
+    return []
+
+
+def _require_payments_kept(study: Study, statuses: dict[str, Submission.Status]) -> None:
+    paid = study.submissions.filter(status__in=Submission.PAID)
+    ids = paid.values_list("submission_id", flat=True)
+    if undone := sum(pk in statuses and statuses[pk] not in Submission.PAID for pk in ids):
+        raise CasebenchError(
+            f"This file is an old one: it shows {count(undone, 'submission')} as unpaid that "
+            "Prolific has paid since. Nothing was changed. Download the export again."
+        )
 
 
 def read_export(content: bytes, filename: str, *, columns: Sequence[str] = ()) -> ExportFile:
@@ -132,6 +181,8 @@ def read_export(content: bytes, filename: str, *, columns: Sequence[str] = ()) -
         report = Report()
         submissions: dict[str, Reported] = {}
         cells: dict[str, dict[str, str]] = {}
+        times: list[datetime] = []
+        unread = 0
         for where, row in table.rows:
             try:
                 texts = {name: as_text(row[at], name).strip() for name, at in positions.items()}
@@ -141,6 +192,8 @@ def read_export(content: bytes, filename: str, *, columns: Sequence[str] = ()) -
             except RowError as error:
                 report.fault(where, error)
             else:
+                times += _times(texts)
+                unread += each.seconds is None and any(map(str.isdigit, texts.get(SECONDS, "")))
                 cells[each.participant_id] = {
                     name: " ".join(texts[name].split()) for name in columns
                 }
@@ -149,11 +202,17 @@ def read_export(content: bytes, filename: str, *, columns: Sequence[str] = ()) -
             raise CasebenchError("It has a header but no submissions.")
     except CasebenchError as error:
         raise CasebenchError(f"Cannot read {printable(filename)}. {error}") from None
-    return ExportFile(list(submissions.values()), cells, table.warnings)
+    warnings = list(table.warnings)
+    if unread:
+        warnings.append(
+            f"The time taken is not a plain number of seconds for {count(unread, 'submission')}, "
+            "so it was left out there. Casebench’s own clock stands in for it."
+        )
+    return ExportFile(list(submissions.values()), cells, max(times, default=None), warnings)
 
 
 def _positions(table: Table, columns: Sequence[str]) -> dict[str, int]:
-    found = {name: table.position_of(name) for name in (*REQUIRED, CODE, SECONDS, *columns)}
+    found = {name: table.position_of(name) for name in (*REQUIRED, CODE, SECONDS, *TIMES, *columns)}
     identifying = {table.position_of(name) for name in IDENTIFYING}
     for name in REQUIRED:
         if found[name] is None:
@@ -189,8 +248,12 @@ def _submission(texts: dict[str, str]) -> Reported:
 
 
 def _seconds(text: str) -> float | None:
-    if not any(map(str.isdigit, text)):
-        return None
-    if not NUMBER.fullmatch(text):
-        raise RowError(f"the time taken, {quote(text)}, is not a plain number of seconds.")
-    return float(text.replace(",", "."))
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
+
+
+def _times(texts: dict[str, str]) -> Iterator[datetime]:
+    """Only those with their zone, as Prolific writes them. A spreadsheet may rewrite the rest."""
+    for name in TIMES:
+        with suppress(ValueError, OverflowError):
+            if (time := datetime.fromisoformat(texts.get(name, ""))).tzinfo:
+                yield time.astimezone(UTC)

@@ -1,19 +1,18 @@
 """Whether the pay meets the recruiter's minimum, and whether withholding it could be defended."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-from annotation.models import CheckAnswer, Study
 from annotation.models.recruiting import Recruitment, Submission
 from annotation.recruiters.dues import Account
+from annotation.recruiters.failed_checks import failed_checks
 from annotation.recruiters.money import hourly_cents
 from annotation.recruiters.recruitment import minimum_hourly_cents
 
-# Prolific's rules: a study this long needs two failed checks, and speed is this far under the mean.
-TWO_CHECKS_FROM_MINUTES = 5
+# Prolific's rule: exceptional speed is this far under the mean.
 STANDARD_DEVIATIONS = 3
 
 
@@ -76,15 +75,14 @@ def rejection_grounds(
     Gold items, comprehension, one answer throughout and pace on single pages are not among them.
     """
     finished = [account for account in accounts if account.has_finished]
-    failed = _failed_checks(recruitment.study)
-    is_short = recruitment.minutes is not None and recruitment.minutes < TWO_CHECKS_FROM_MINUTES
+    failed = failed_checks(recruitment)
     times = [minutes_taken(account) for account in finished if _is_timed(account)]
     mean = fmean(times) if times else 0
     cutoff = mean - STANDARD_DEVIATIONS * stdev(times) if len(times) > 1 else 0
     grounds: dict[int, list[str]] = defaultdict(list)
     for account in finished:
         pk, minutes = account.participation.pk, minutes_taken(account)
-        if failed[pk] >= (1 if is_short else 2):
+        if pk in failed:
             grounds[pk].append(f"Failed {failed[pk]} of the instructed attention checks.")
         if _is_timed(account) and minutes < cutoff:
             grounds[pk].append(
@@ -92,11 +90,3 @@ def rejection_grounds(
                 f"deviations under the mean of {mean:.1f}."
             )
     return dict(grounds)
-
-
-def _failed_checks(study: Study) -> Counter[int]:
-    """By participation's id. Only a check that itself says what to answer counts."""
-    instructed = [check for check in study.checks.all() if check.is_instructed]
-    answers = CheckAnswer.objects.filter(participation__study=study, item__in=instructed)
-    rows = answers.values_list("participation", "given", "expected").iterator()
-    return Counter(pk for pk, given, expected in rows if given and given[-1] != expected)

@@ -60,7 +60,9 @@ def forget_everybody(study: Study) -> None:
         )
     study.submissions.all().delete()
     study.invitations.all().delete()
-    Recruitment.objects.filter(study=study).update(erased_digests=[], matched_at=None)
+    Recruitment.objects.filter(study=study).update(
+        erased_digests=[], export_digests=[], matched_at=None
+    )
     # With the key, the next sync would fetch the ids again.
     twin.update(sealed_key="")
 
@@ -71,4 +73,5 @@ def _is_money_owed(study: Study, only: Collection[int] | None = None) -> bool:
         return False
     accounts = [a for a in accounts_of(study) if only is None or a.participation.pk in only]
     pays_rewards = terms.reward_cents and recruiter_of(terms).is_paid_directly
-    return bool(owed_bonuses(accounts) or (pays_rewards and to_approve(accounts)))
+    is_undecided = any(each.needs_decision for each in accounts)
+    return bool(is_undecided or owed_bonuses(accounts) or (pays_rewards and to_approve(accounts)))

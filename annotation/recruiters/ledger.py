@@ -28,12 +28,18 @@ LONG_ENOUGH_TO_SHOW = timedelta(hours=1)
 
 def enter_payment(study: Study, owed: Sequence[Account], state: str, by: User | None) -> None:
     """The caller holds the study's lock, and worked out what is owed under it."""
-    payment = study.payments.create(state=state, created_by=by)
+    currency = owed[0].recruitment.currency
+    payment = study.payments.create(state=state, currency=currency, created_by=by)
     Bonus.objects.bulk_create(
-        Bonus(payment=payment, participation_id=each.participation.pk, cents=each.owed_cents)
+        Bonus(
+            payment=payment,
+            participation_id=each.participation.pk,
+            cents=each.owed_cents,
+            top_up_cents=each.owed_top_up_cents,
+        )
         for each in owed
     )
-    total = money_text(sum(each.owed_cents for each in owed), owed[0].recruitment.currency)
+    total = money_text(sum(each.owed_cents for each in owed), currency)
     description = f"{payment}, of {total} to {len(owed):,}: {payment.get_state_display().lower()}."
     log_event(study, "pay", description, by=by)
 
@@ -48,11 +54,17 @@ def record_paid_by_hand(*, study: Study, shown: str, by: User | None) -> None:
 def record_rewarded(*, study: Study, shown: str, by: User | None) -> None:
     """Take the list whose fingerprint is `shown` off those to pay in full."""
     with locked(study.pk) as current:
-        recruiter = recruiter_of(recruitment_of(current))
+        terms = recruitment_of(current)
+        recruiter = recruiter_of(terms)
         if not recruiter.is_paid_directly:
             raise CasebenchError(f"{recruiter.site} keeps its own record of who has been approved.")
         due = as_shown(to_approve(accounts_of(current)), shown)
-        payment = current.payments.create(state=State.BY_HAND, created_by=by)
+        payment = current.payments.create(
+            state=State.BY_HAND,
+            reward_cents=terms.reward_cents,
+            currency=terms.currency,
+            created_by=by,
+        )
         payment.rewarded.add(*(each.participation.pk for each in due))
         log_event(current, "pay", f"{payment}: {count(len(due), 'worker')} paid in full.", by=by)
 

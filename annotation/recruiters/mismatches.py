@@ -8,16 +8,24 @@ from django.db.models import Exists, OuterRef
 from annotation.models import Ending, Participation, Rating, Study
 from annotation.models.participations import id_key
 from annotation.models.recruiting import Submission
-from annotation.recruiters.dues import bonused_cents, covers_reward, is_missing
+from annotation.recruiters.dues import accounts_of, is_missing
 from annotation.recruiters.records import WorkRecord, by_person, work_records
 from annotation.recruiters.recruitment import recruitment_of
-from annotation.recruiters.submissions import Reported, as_reported, submissions_by_participant
+from annotation.recruiters.statements import Statement, statements_of
+from annotation.recruiters.submissions import (
+    Reported,
+    as_reported,
+    submissions_by_participant,
+    with_return_reversed,
+)
 from annotation.services.people import how_far
 
 Status = Submission.Status
 
 
 class Kind(Enum):
+    """The advice holds for everybody of a kind. Data and pay are shown for each worker."""
+
     NO_RATINGS = (
         "A code with no ratings",
         "They are on no list. Ask them what happened, and then for a return. If you have restored "
@@ -38,16 +46,22 @@ class Kind(Enum):
     )
     WRONG_CODE = (
         "Finished, with a wrong code or none",
-        "Their batch is whole, so they are to be approved as usual.",
+        "Their batch is whole, so the code is no reason not to pay them.",
     )
     TIMED_OUT = (
         "Finished, but timed out",
-        "Their data stands. If Prolific says the same an hour after they finished, the reward "
-        "goes on the list of bonuses.",
+        "A time-out does not affect their data. Prolific does not pay for it, so any reward is "
+        "paid as a bonus.",
     )
     RETURNED = (
         "Finished, but returned",
-        "A return withdraws their data, so it was excluded. The reward is on the list of bonuses.",
+        "A return excludes their data, unless a reviewer counts it again. Prolific does not pay "
+        "for it, so any reward is paid as a bonus.",
+    )
+    RETURN_REVERSED = (
+        "No longer returned, but their data is still excluded",
+        "It was excluded because they had returned. If they did not mean to withdraw it, count "
+        "it again on their page. To leave it out, exclude it there with your own reason.",
     )
     UNPAID = (
         "Finished, but not paid in full",
@@ -56,6 +70,11 @@ class Kind(Enum):
     PAID_BY_BONUS = (
         "Awaiting review, but already paid by bonus",
         "Approval would pay twice, so they are on no list. Ask them for a return.",
+    )
+    PAID_TWICE = (
+        "Approved, and also paid by bonus",
+        "They have had the reward twice. If the bonus was marked as paid by mistake, an owner can "
+        "take that back under Payments.",
     )
     ERASED = (
         "Erased here, and awaiting review",
@@ -72,6 +91,7 @@ class Mismatch:
     participant_id: str
     participation: WorkRecord | None
     submission: Reported | None
+    statement: Statement | None = None
 
 
 def find_mismatches(study: Study) -> list[Mismatch]:
@@ -80,7 +100,10 @@ def find_mismatches(study: Study) -> list[Mismatch]:
     came = {id_key(each.recruiter_id): each for each in people if each.recruiter_id}
     ratings = Rating.objects.filter(place__participation=OuterRef("pk"))
     raters = set(study.participations.filter(Exists(ratings)).values_list("pk", flat=True))
-    bonused = bonused_cents(study)
+    accounts = accounts_of(study)
+    bonused = {each.participation.pk for each in accounts if each.had_reward_as_bonus}
+    pay = {pk: each for each in statements_of(study, accounts) for pk in each.participation_ids}
+    reversed_returns = with_return_reversed(study)
     found = []
     for key in came | submissions:
         person, submission = came.get(key), submissions.get(key)
@@ -92,14 +115,16 @@ def find_mismatches(study: Study) -> list[Mismatch]:
             is_odd = participation and has_rated and is_missing(recruitment, participation)
             kind = Kind.NO_SUBMISSION if is_odd else None
         elif participation and participation.state == Participation.State.FINISHED:
-            is_bonused = covers_reward(
-                recruitment, sum(bonused.get(each.pk, 0) for each in records)
-            )
-            kind = _of_finished(study, participation, submission, is_bonused)
+            kind = _of_finished(study, participation, submission, participation.pk in bonused)
         else:
             kind = _of_unfinished(study, submission, has_rated)
-        if kind:
-            found.append(Mismatch(kind, participant_id, participation, submission))
+        is_reversed = any(each.pk in reversed_returns for each in records)
+        statement = pay.get(participation.pk) if participation else None
+        found += [
+            Mismatch(each, participant_id, participation, submission, statement)
+            for each in (kind, Kind.RETURN_REVERSED if is_reversed else None)
+            if each
+        ]
     erased = study.submissions.filter(participant_id="", status=Status.AWAITING_REVIEW)
     found += [Mismatch(Kind.ERASED, "", None, submission) for submission in as_reported(erased)]
     return sorted(found, key=lambda each: (list(Kind).index(each.kind), each.participant_id))
@@ -114,6 +139,8 @@ def _of_finished(
         return Kind.WRONG_CODE if submission.code.upper() != study.codes[Ending.COMPLETE] else None
     if submission.status in Submission.GIVEN_UP:
         return Kind.RETURNED if submission.status == Status.RETURNED else Kind.TIMED_OUT
+    if submission.status == Status.APPROVED and is_bonused:
+        return Kind.PAID_TWICE
     is_settled = submission.status in (*Submission.UNDER_WAY, Status.APPROVED)
     return Kind.UNPAID if participation.is_paid and not is_settled else None
 

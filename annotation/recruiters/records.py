@@ -17,6 +17,7 @@ class WorkRecord(NamedTuple):
     worker: str
     first_worker: str
     state: str
+    data: str
     condition_id: int | None
     batch_size: int
     position: int

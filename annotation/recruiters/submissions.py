@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from annotation.errors import CasebenchError
@@ -179,3 +179,18 @@ def _exclude_once(study: Study, participation: Participation) -> bool:
             by=None,
         )
     return True
+
+
+def with_return_reversed(study: Study) -> set[int]:
+    """The ids of those whose data is excluded for a return that Prolific no longer shows.
+
+    It is not counted again unasked: a researcher can approve somebody who did mean to withdraw.
+    """
+    on_data = Decision.objects.filter(
+        participation=OuterRef("pk"), outcome__in=list(review.DATA_OUTCOMES)
+    )
+    handed_in = study.submissions.filter(status__in=Submission.HANDED_IN)
+    excluded = study.participations.filter(
+        data=Participation.Data.EXCLUDED, recruiter_id__key__in=handed_in.id_keys()
+    ).alias(why=Subquery(on_data.order_by("-pk").values("reason")[:1]))
+    return set(excluded.filter(why=RETURNED_REASON).values_list("pk", flat=True))

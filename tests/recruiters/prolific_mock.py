@@ -60,6 +60,7 @@ class ProlificMock:
         self.sends_links, self.is_down = True, False
         # Prolific pays some minutes after it accepts. If slow, the mock does so at `catch_up`.
         self.is_slow, self.accepted = False, []
+        self.delay_seconds, self.tunnels = 0, []
         self.closing = threading.Event()
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.server.mock = self
@@ -260,6 +261,7 @@ class Handler(BaseHTTPRequestHandler):
         fault = mock.faults.pop(mock.faults.index(planned))[1] if planned else None
         if mock.is_down:
             fault = 503, "Service unavailable"
+        mock.closing.wait(mock.delay_seconds)
         if fault == HANG_AFTER:
             self._answer(body)
         if fault in (HANG_AFTER, HANG_BEFORE):
@@ -268,6 +270,11 @@ class Handler(BaseHTTPRequestHandler):
             self._send(*(fault or self._answer(body)))
 
     do_GET = do_POST = do_PATCH = respond  # noqa: N815
+
+    def do_CONNECT(self):
+        """As a proxy that notes what it is asked for, and connects to nothing."""
+        self.server.mock.tunnels.append((self.path, self.headers.get("Proxy-Authorization")))
+        self._send(403, "")
 
     def _answer(self, body):
         url = urlsplit(self.path)

@@ -119,6 +119,5 @@ def export_of(*rows):
     return text.getvalue().encode()
 
 
-def upload(study, *rows, columns=()):
-    content = export_of(*rows)
-    return match_export(study=study, content=content, filename="e.csv", columns=columns, by=None)
+def upload(study, *rows, **options):
+    return match_export(study=study, content=export_of(*rows), filename="e.csv", by=None, **options)

@@ -85,3 +85,15 @@ def test_without_the_mock_no_test_can_call_anybody(settings):
     with pytest.raises(ProlificError, match="switched off"):
         api.study(new_id())
     assert KEY not in repr(api)
+
+
+def test_requests_go_through_the_proxy_that_the_environment_names(prolific, settings, monkeypatch):
+    host = prolific.origin.removeprefix("http://")
+    settings.PROLIFIC_ORIGIN = f"https://{host}"
+    for name in ("https_proxy", "no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTPS_PROXY", f"http://ann:p%40ss@{host}")
+    with pytest.raises(ProlificError, match="did not answer"):
+        Client(KEY, attempts=1).check_key()
+    # "ann:p@ss" in Base64.
+    assert prolific.tunnels == [(host, "Basic YW5uOnBAc3M=")]

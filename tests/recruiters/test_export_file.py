@@ -3,6 +3,7 @@ import io
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.models.recruiting import Demographics, Submission
@@ -16,6 +17,7 @@ from tests.factories import counted_per_task, decide, join, place_states, rate_a
 from tests.recruiters.steps import (
     export_of,
     finisher,
+    later,
     pid,
     recruiting_study,
     stop_after,
@@ -72,6 +74,65 @@ def test_the_newest_export_reverses_a_return_so_that_no_bonus_pays_twice(ada, co
     assert command("export", study.slug, "approvals").strip() == pid(1)
 
 
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_an_old_export_uploaded_again_lists_no_bonus(command, is_dated):
+    study = recruiting_study()
+    finisher(study, 1)
+    row = (1, "TIMED-OUT", {"Started at": timezone.now().isoformat()} if is_dated else {})
+    upload(study, row)
+    with later(hours=2):
+        (warning,) = upload(study, row).warnings
+        assert "uploaded before" in warning
+        assert not command("export", study.slug, "bonuses")
+        upload(study, row, is_newest=True)
+    assert command("export", study.slug, "bonuses").strip() == f"{pid(1)},1.50"
+
+
+def test_an_export_counts_as_of_the_last_time_that_it_names(command):
+    study = recruiting_study()
+    finisher(study, 1)
+    late = (1, "TIMED-OUT", {"Started at": timezone.now().isoformat()})
+    with later(hours=2):
+        upload(study, late)
+        assert not command("export", study.slug, "bonuses")
+        upload(study, late, (2, "APPROVED", {"Reviewed at": timezone.now().isoformat()}))
+    assert command("export", study.slug, "bonuses").strip() == f"{pid(1)},1.50"
+
+
+def test_an_old_export_brings_back_no_return_and_undoes_no_approval(command):
+    study = recruiting_study()
+    finisher(study, 1)
+    upload(study, (1, "RETURNED"))
+    upload(study, (1, "AWAITING REVIEW"), is_newest=True)
+    upload(study, (1, "RETURNED"))
+    assert not command("export", study.slug, "bonuses")
+    upload(study, (1, "APPROVED"))
+    with pytest.raises(CasebenchError, match="an old one"):
+        upload(study, (1, "RETURNED"), is_newest=True)
+    assert study.submissions.get().status == "approved"
+
+
+def test_data_that_is_excluded_for_a_return_that_was_reversed_is_pointed_out(ada):
+    study = recruiting_study()
+    worker = finisher(study, 1)
+    upload(study, (1, "RETURNED"))
+    (warning,) = upload(study, (1, "APPROVED")).warnings
+    assert "1 worker is still excluded" in warning
+    assert "their data is still excluded (1)" in ada.get(url("submissions", study)).text
+    page = f"/admin/studies/study/workers/{worker.worker}/"
+    assert "no longer shows as returned" in ada.get(page).text
+    decide("exclude", worker)
+    assert find_mismatches(study) == []
+
+
+def test_one_odd_time_taken_refuses_nothing():
+    times = ["612.345", "1,234", "10:12", "N/A"]
+    rows = [(number, "APPROVED", {"Time taken": time}) for number, time in enumerate(times)]
+    file = read_export(export_of(*rows), "export.csv")
+    assert [each.seconds for each in file.submissions] == [612.345, None, None, None]
+    assert "for 2 submissions" in file.warnings[0]
+
+
 def test_mismatches_are_listed(ada):
     study = recruiting_study(target=9)
     for number in range(1, 7):
@@ -125,7 +186,6 @@ def test_a_bad_export_changes_nothing():
     for rows, columns, message in [
         ([(1, "RETURNED"), (2, "PENDING")], [], "not one of Prolific’s statuses"),
         ([(1, "RETURNED", {"Participant id": "6.5E+23"})], [], "not a participant id"),
-        ([(1, "RETURNED", {"Time taken": "1,234"})], [], "plain number of seconds"),
         ([(1, "RETURNED"), (1, "APPROVED")], [], "an earlier row"),
         ([(1, "RETURNED")], ["Height"], "no column"),
         ([(1, "RETURNED")], ["participant ID"], "identifies a person"),

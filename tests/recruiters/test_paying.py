@@ -211,3 +211,18 @@ def test_a_payment_that_was_never_sent_does_not_say_that_it_may_be_paid(
     run_jobs()
     assert (states(study), owed(study)) == (["unknown", "failed"], [100])
     assert study.payments.last().note == "Not sent, because an earlier payment went wrong."
+
+
+def test_a_top_up_that_was_lowered_does_not_hold_back_the_reward(prolific, browser, db):
+    study = published_study(terms={"top_up_cents": 200})
+    submission, worker = come_from(prolific, browser)
+    rate_all(worker)
+    prolific.hand_in(submission, study.codes["complete"])
+    queue(study)
+    run_jobs()
+    change_terms(study=study, changes={"top_up_cents": 0}, by=None)
+    prolific.give_up(submission)
+    sync_study(study)
+    queue(study)
+    run_jobs()
+    assert (paid(prolific), owed(study)) == ([[200, 150]], [])

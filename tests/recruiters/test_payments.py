@@ -106,7 +106,7 @@ def test_whoever_timed_out_has_an_hour_to_finish_and_hand_in_before_any_bonus(li
     assert lists(study) == [[], []]
     with later(minutes=61):
         rate_next(slow)
-        upload(study, *rows)
+        upload(study, *rows, is_newest=True)
     assert lists(study) == [[], [f"{pid(1)},1.50", f"{pid(2)},0.50"]]
 
 
@@ -136,7 +136,7 @@ def test_a_labs_own_panel_is_paid_in_stages_and_nobody_twice_or_never(ada, lists
     finisher(study, 1)
     paid = {"shown": shown_in(ada.get(url("payments", study)).text)}
     finisher(study, 2)
-    assert "The reward to 1 worker<" in ada.post(url("paid_in_full", study), paid, follow=True).text
+    assert "of £1.50 to 1 worker<" in ada.post(url("paid_in_full", study), paid, follow=True).text
     assert "has changed" in ada.post(url("paid_in_full", study), paid, follow=True).text
     assert lists(study) == [[pid(2)], [f"{pid(1)},0.20", f"{pid(2)},0.20"]]
 
@@ -168,7 +168,7 @@ def test_part_pay_needs_a_reward(command):
     assert command("export", study.slug, "bonuses") == '"a,b",10.00\n'
 
 
-def test_the_rate_is_judged_at_each_conditions_median_and_a_top_up_mends_it(ada, lists):
+def test_the_rate_is_judged_at_each_conditions_median_and_prolific_is_to_adjust_it(ada, lists):
     study = recruiting_study(conditions=("long", "short"), target=3)
     seconds = {"long": [1080, 1200, 9000], "short": [300, 600, 660]}
     rows = [
@@ -183,10 +183,13 @@ def test_the_rate_is_judged_at_each_conditions_median_and_a_top_up_mends_it(ada,
         (900, 0),
         (620, 0),
     ]
-    assert "Raise the top-up by £0.50" in ada.get(url("payments", study)).text
+    page = ada.get(url("payments", study)).text
+    assert "by £0.50 a worker" in page
+    assert "<strong>adjustment</strong>" in page
+    assert "Raise the top-up" not in page
     change_terms(study=study, changes={"top_up_cents": 50}, by=None)
     assert lists(study) == [[], [f"{pid(number)},0.50" for number in range(6)]]
-    assert "Raise the top-up" not in ada.get(url("payments", study)).text
+    assert "Missed" not in ada.get(url("payments", study)).text
 
 
 def test_rejection_is_suggested_for_attention_checks_but_never_for_gold(lists):

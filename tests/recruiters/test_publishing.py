@@ -1,4 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.db import connection as database
+from django.utils import timezone
 
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
@@ -14,6 +18,7 @@ from tests.recruiters.steps import (
     come_from,
     confirm,
     drafted_study,
+    later,
     published_study,
     recruiting_study,
     shown_in,
@@ -103,8 +108,66 @@ def test_publishing_that_times_out_is_not_sent_again(prolific, ada, impatient):
     study = drafted_study()
     prolific.fail("transition", HANG_AFTER)
     assert "may have taken effect" in confirm(ada, "publish", study)[1]
+    assert "costs nothing" not in ada.get(url("prolific", study)).text
     sync_due_studies()
     assert (connection.twin_of(study).status, prolific.count("transition")) == ("ACTIVE", 1)
+
+
+def twice_at_once(action, **arguments):
+    """Return what each of two callers is told, which is nothing if it worked."""
+
+    def call(_):
+        try:
+            action(by=None, **arguments)
+        except CasebenchError as error:
+            return str(error)
+        finally:
+            database.close()
+        return ""
+
+    with ThreadPoolExecutor(2) as pool:
+        return sorted(pool.map(call, range(2)))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_two_callers_at_once_draft_publish_and_add_places_once(prolific, browser):
+    study = recruiting_study()
+    connection.set_key(study=study, key=KEY, by=None)
+    connection.change_connection(study=study, changes={"max_places": 9}, by=None)
+    prolific.delay_seconds = 0.03
+
+    assert twice_at_once(publishing.send_draft, study=study) == ["", ""]
+    assert len(prolific.studies) == 1
+
+    shown = publishing.offer_to_publish(study).fingerprint
+    first, second = twice_at_once(publishing.publish, study=study, shown=shown)
+    assert (first, "already published" in second) == ("", True)
+    assert (connection.twin_of(study).status, prolific.count("transition")) == ("ACTIVE", 1)
+
+    finish_and_exclude(prolific, browser, study)
+    sync_study(study)
+    shown = publishing.offer_to_add_places(study).fingerprint
+    first, second = twice_at_once(publishing.add_places, study=study, shown=shown)
+    assert (first, "has 3 places on Prolific" in second) == ("", True)
+    assert study.events.filter(description__startswith="Added on Prolific").count() == 1
+
+
+def test_a_turn_whose_process_died_does_not_last(prolific, monkeypatch):
+    study = drafted_study()
+    monkeypatch.setattr(connection, "WAIT_FOR_TURN_SECONDS", 0)
+    ProlificStudy.objects.update(busy_since=timezone.now())
+    with pytest.raises(CasebenchError, match="still under way"):
+        publishing.send_draft(study=study, by=None)
+    with later(minutes=11):
+        publishing.send_draft(study=study, by=None)
+    assert prolific.count("PATCH") == 1
+
+
+def test_a_refused_publication_leaves_a_draft(prolific, ada):
+    study = drafted_study()
+    prolific.fail("transition", (400, {"message": "Not enough funds."}))
+    answer = confirm(ada, "publish", study)[1]
+    assert ("Not enough funds" in answer, "costs nothing yet" in answer) == (True, True)
 
 
 def test_places_are_added_on_confirmation_and_never_past_the_cap(prolific, ada, browser):
@@ -167,7 +230,15 @@ def test_a_failed_sync_is_shown_and_waits_its_turn(prolific, ada):
     asked = len(prolific.requests)
     sync_due_studies()
     assert len(prolific.requests) == asked
-    assert "The last sync failed. Prolific answered 503" in ada.get(url("prolific", study)).text
+    assert "failed.</strong> Prolific answered 503" in ada.get(url("prolific", study)).text
+
+
+def test_a_revoked_key_is_shown_wherever_it_matters(prolific, ada):
+    study = published_study()
+    prolific.fail("studies", (401, {}))
+    sync_due_studies()
+    for name in ("recruit", "submissions", "payments"):
+        assert "does not accept the API key" in ada.get(url(name, study)).text
 
 
 def test_a_study_made_by_hand_can_be_connected(prolific, ada):

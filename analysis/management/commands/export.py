@@ -20,7 +20,7 @@ class Command(CasebenchCommand):
         parser.add_argument(
             "table",
             choices=TABLES,
-            help="participations, approvals and bonuses are not for publishing",
+            help="participations, approvals, bonuses and payments are not for publishing",
         )
         parser.add_argument(
             "--format",

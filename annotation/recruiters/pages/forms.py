@@ -46,7 +46,7 @@ class TermsForm(forms.Form):
     top_up_cents = MoneyField(
         label="Top-up",
         required=False,
-        help_text="A bonus for everybody who finishes, if the study takes longer than you said.",
+        help_text="A bonus for everybody who finishes, on top of the reward.",
     )
     pay_by = _field(Recruitment, "pay_by", widgets.UnfoldAdminSelectWidget)
     content_warning = _field(Recruitment, "content_warning", widgets.UnfoldAdminSelectWidget)
@@ -101,10 +101,11 @@ class InvitationForm(forms.Form):
 class ExportForm(forms.Form):
     file = forms.FileField(label="Prolific’s export", widget=widgets.UnfoldAdminFileFieldWidget)
     is_newest = forms.BooleanField(
-        label="This is the newest export",
+        label="I have only just downloaded this file",
         required=False,
         widget=widgets.UnfoldBooleanWidget,
-        help_text="Lets it take a status back, as when Prolific reverses a return or a rejection.",
+        help_text="Its statuses then count as those of this moment, and can take back a return or "
+        "a rejection. Otherwise they count as of the last time that the file names.",
     )
     usual = forms.MultipleChoiceField(
         label="Demographics to attach",

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
@@ -12,6 +13,7 @@ from django.views.decorators.http import require_POST
 from annotation.admin.access import editor_view, job_card, owner_view, researcher
 from annotation.errors import CasebenchError
 from annotation.models import Study
+from annotation.models.participations import id_key
 from annotation.recruiters import dues, fairness, idle, ledger
 from annotation.recruiters.money import decimal_text
 from annotation.recruiters.pages.base import latest_job, recruit_page, then_show
@@ -19,9 +21,11 @@ from annotation.recruiters.platforms import PROLIFIC
 from annotation.recruiters.prolific import paying
 from annotation.recruiters.prolific.connection import connected_twin
 from annotation.recruiters.recruitment import minimum_hourly_cents, recruiter_of, recruitment_of
+from annotation.recruiters.statements import Standing, Statement, statements_of
 
 # A top-up is owed to everybody, and thousands of such rows would take seconds to show.
 MOST_EXPLAINED = 500
+PAGE_SIZE = 50
 
 
 @editor_view
@@ -37,7 +41,7 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
         "approvals": approvals,
         "approval_lines": _lines([[each.recruiter_id for each in approvals]]),
         "approvable": len(paying.approvable(approvals)),
-        "waiting": sum(each.waits and each.is_payable for each in accounts),
+        **_people(request, statements_of(study, accounts)),
         "idle": idle.idle_workers(study).count(),
         "nameless": sum(not each.recruiter_id for each in accounts),
         "rates": fairness.hourly_rates(recruitment, accounts),
@@ -46,7 +50,7 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
             (each, grounds.get(each.participation.pk, []))
             for each in accounts
             if not each.participation.is_paid
-            or (each.participation.pk in grounds and each.is_to_approve)
+            or (each.participation.pk in grounds and _is_unpaid(each))
         ],
         "ledger": study.payments.annotate(
             workers=Count("bonuses"),
@@ -56,11 +60,50 @@ def payments(request: HttpRequest, study: Study) -> HttpResponse:
     }
     if recruiter_of(recruitment).is_paid_directly:
         context["approvals_shown"] = dues.fingerprint_of(approvals)
+        reward = [decimal_text(recruitment.reward_cents)] if recruitment.reward_cents else []
+        context["approval_lines"] = _lines([each.recruiter_id, *reward] for each in approvals)
+        context["approval_cents"] = len(approvals) * (recruitment.reward_cents or 0)
     try:
         context |= _bonus_list(dues.owed_bonuses(accounts))
     except CasebenchError as error:
         context["bonus_problem"] = str(error)
     return recruit_page(request, study, "payments", context)
+
+
+def _is_unpaid(account: dues.Account) -> bool:
+    is_by_bonus = account.pages_by_bonus or account.waits or account.needs_decision
+    return account.is_to_approve or (bool(is_by_bonus) and not account.had_reward_as_bonus)
+
+
+def _people(request: HttpRequest, statements: list[Statement]) -> dict[str, Any]:
+    """The table of who was paid what, narrowed to one standing or to a search."""
+    having = {
+        standing: [each for each in statements if standing in (x.standing for x in each.lines)]
+        for standing in Standing
+    }
+    lines = [line for each in statements for line in each.lines]
+    totals = [
+        {
+            "standing": standing,
+            "workers": len(found),
+            "cents": sum(line.cents or 0 for line in lines if line.standing == standing),
+            "is_whole": all(line.cents is not None for line in lines if line.standing == standing),
+        }
+        for standing, found in having.items()
+        if found
+    ]
+    chosen = request.GET.get("standing", "")
+    listed = having[Standing(chosen)] if chosen in Standing.values else statements
+    if search := id_key(request.GET.get("search", "").strip()):
+        chosen = ""
+        listed = [x for x in statements if search in x.worker or search in id_key(x.recruiter_id)]
+    return {
+        "has_statements": bool(statements),
+        "totals": totals,
+        "standing": chosen,
+        "waiting": len(having[Standing.WAITING]),
+        "page": Paginator(listed, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
 
 
 def _lines(rows: Iterable[list[str]]) -> str:

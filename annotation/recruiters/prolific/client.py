@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 from typing import Any
+from urllib.parse import unquote
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from django.conf import settings
@@ -138,7 +140,7 @@ class Client:
             wait = FIRST_WAIT_SECONDS * 2**attempt
             try:
                 # urllib3 neither retries nor follows a redirect: each request goes exactly once.
-                with urllib3.PoolManager(retries=False) as http:
+                with _connect() as http:
                     reply = http.request(
                         method,
                         settings.PROLIFIC_ORIGIN.rstrip("/") + path,
@@ -172,6 +174,21 @@ class Client:
         said = re.sub(r"\b[0-9a-f]{24}\b", "[id]", said.replace(self.key, "[key]"))
         said = "".join(filter(str.isprintable, said))[:500]
         return f"Prolific answered {reply.status}" + (f": {said}" if said else ".")
+
+
+def _connect() -> urllib3.PoolManager:
+    """Through the proxy that HTTPS_PROXY names, unless NO_PROXY exempts Prolific."""
+    origin = urllib3.util.parse_url(settings.PROLIFIC_ORIGIN)
+    address = getproxies().get("https")
+    if not address or origin.scheme != "https" or proxy_bypass(origin.netloc or ""):
+        return urllib3.PoolManager(retries=False)
+    try:
+        proxy = urllib3.util.parse_url(address if "://" in address else f"http://{address}")
+        login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
+        return urllib3.ProxyManager(proxy.url, proxy_headers=login, retries=False)
+    except ValueError:
+        # Not quoted, since it may hold a password.
+        raise ProlificError("HTTPS_PROXY is not the address of an http or https proxy.") from None
 
 
 def _parsed(data: bytes) -> Any:

@@ -1,10 +1,16 @@
 """A study's API key, its settings for Prolific, and what was last seen of its twin there."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import wraps
+from typing import Any, ParamSpec, cast
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.utils import timezone
 from django.views.decorators.debug import sensitive_variables
 
 from annotation.errors import CasebenchError, SettingError
@@ -19,7 +25,12 @@ from annotation.services.keys import seal
 from annotation.services.links import entry_url
 from annotation.services.locking import locked
 
+P = ParamSpec("P")
+
 SETTINGS = ("id_check", "workspace_id", "project_id", "max_places", "adds_places")
+WAIT_FOR_TURN_SECONDS = 20.0
+# Longer than the requests of any one turn take with all their retries, so its process has died.
+LONGEST_TURN = timedelta(minutes=10)
 
 
 def twin_of(study: Study) -> ProlificStudy:
@@ -34,6 +45,44 @@ def connected_twin(study: Study) -> ProlificStudy:
     if not twin.is_connected:
         raise CasebenchError("This needs a Prolific API key, and the study’s twin on Prolific.")
     return twin
+
+
+@contextmanager
+def taking_turn(study: Study) -> Iterator[None]:
+    """Let one caller at a time look at the twin and act on it, so that the next sees the result.
+
+    The study's lock cannot serve: workers would wait on it while Prolific answers.
+    """
+    row = ProlificStudy.objects.filter(study=study)
+    give_up_at = time.monotonic() + WAIT_FOR_TURN_SECONDS
+    while True:
+        now = timezone.now()
+        free = row.filter(Q(busy_since=None) | Q(busy_since__lt=now - LONGEST_TURN))
+        if free.update(busy_since=now):
+            break
+        if not row.exists():
+            raise CasebenchError("This study has no Prolific API key.")
+        if time.monotonic() > give_up_at:
+            raise CasebenchError(
+                "An earlier request to Prolific is still under way, so this one was not sent. "
+                "Look again in a few minutes."
+            )
+        time.sleep(0.1)
+    try:
+        yield
+    finally:
+        row.filter(busy_since=now).update(busy_since=None)
+
+
+def in_turn(action: Callable[P, None]) -> Callable[P, None]:
+    """For a service that takes `study` as a keyword."""
+
+    @wraps(action)
+    def act(*arguments: P.args, **options: P.kwargs) -> None:
+        with taking_turn(cast(Study, options["study"])):
+            action(*arguments, **options)
+
+    return act
 
 
 def note(twin: ProlificStudy, **fields: Any) -> None:
@@ -85,6 +134,7 @@ def change_connection(*, study: Study, changes: Mapping[str, Any], by: User | No
         log_event(current, "recruit", f"Changed the settings for Prolific: {described}.", by=by)
 
 
+@in_turn
 def adopt_study(*, study: Study, prolific_id: str, by: User | None) -> None:
     """Connect a study that was made on Prolific's own site."""
     twin, prolific_id = twin_of(study), clean_id(prolific_id)

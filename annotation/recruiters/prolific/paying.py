@@ -15,11 +15,11 @@ from annotation.models import Job, Study, User
 from annotation.models.recruiting import Bonus, Payment, ProlificStudy, Submission
 from annotation.recruiters import APPROVAL_JOB, BONUS_JOB, ledger
 from annotation.recruiters.dues import Account, accounts_of, as_shown, owed_bonuses, to_approve
+from annotation.recruiters.entries import Purpose
 from annotation.recruiters.money import money_text
 from annotation.recruiters.prolific.client import MAX_BONUSES, Client, ProlificError, whole_number
 from annotation.recruiters.prolific.connection import connected_twin
 from annotation.recruiters.prolific.sync import bonuses_shown, read_submissions
-from annotation.recruiters.recruitment import recruitment_of
 from annotation.recruiters.submissions import clean_id
 from annotation.services.events import log_event
 from annotation.services.jobs import Report, queue_job, study_of
@@ -116,10 +116,7 @@ def _send(
     lines, already = {}, []
     for bonus in bonuses:
         account = accounts.get(bonus.participation_id)
-        if (
-            not (account and account.submission)
-            or account.bonused_cents > account.earned_bonus_cents
-        ):
+        if not (account and account.submission and _is_still_earned(bonus, account)):
             raise CasebenchError("What is owed changed before it was sent, so it was not sent.")
         on_record = _alike_on_record(bonus)
         # One that is on record may not show yet, and must not pass for this one when it does.
@@ -133,7 +130,7 @@ def _send(
         return
     prepared = client.prepare_bonuses(twin.prolific_id, lines)
     if (priced := whole_number(prepared.get("amount"))) != (total := sum(lines.values())):
-        theirs, ours = (money_text(c, recruitment_of(study).currency) for c in (priced, total))
+        theirs, ours = (money_text(c, payment.currency) for c in (priced, total))
         raise CasebenchError(f"Prolific read bonuses of {ours} as {theirs}, so none was sent.")
     fields = {
         "prolific_id": clean_id(prepared["id"]),
@@ -149,9 +146,17 @@ def _send(
             return
         Bonus.objects.bulk_update(bonuses, ["alike_before"])
         if already:
-            found = study.payments.create(state=State.PAID, note=ALREADY_SHOWN)
+            found = study.payments.create(
+                state=State.PAID, currency=payment.currency, note=ALREADY_SHOWN
+            )
             payment.bonuses.filter(pk__in=already).update(payment=found)
     _pay(client, payment, str(fields["prolific_id"]))
+
+
+def _is_still_earned(bonus: Bonus, account: Account) -> bool:
+    """The account already counts this bonus as paid."""
+    parts = {Purpose.WORK: bonus.cents - bonus.top_up_cents, Purpose.TOP_UP: bonus.top_up_cents}
+    return all(account.balance_cents(purpose) >= 0 for purpose, cents in parts.items() if cents)
 
 
 def _alike_on_record(bonus: Bonus) -> int:

@@ -1,6 +1,7 @@
 """Draft, publish, pause and enlarge a study on Prolific.
 
 None of this runs as a job, so nothing repeats it. Places are sent as a total, never a difference.
+Callers take turns, and each reads the twin's state on Prolific before changing it.
 """
 
 from dataclasses import astuple, dataclass
@@ -16,6 +17,7 @@ from annotation.recruiters.prolific import listing
 from annotation.recruiters.prolific.client import Client, ProlificError, Record, whole_number
 from annotation.recruiters.prolific.connection import (
     connected_twin,
+    in_turn,
     note,
     refresh,
     status_in,
@@ -50,6 +52,7 @@ class Offer:
         return "-".join(map(str, astuple(self)))
 
 
+@in_turn
 def send_draft(*, study: Study, by: User | None) -> None:
     """Create the draft, or bring it up to date. A draft costs nothing."""
     twin, recruitment = twin_of(study), recruitment_of(study)
@@ -75,7 +78,15 @@ def send_draft(*, study: Study, by: User | None) -> None:
         client.change_study(twin.prolific_id, changes)
         refresh(twin, client)
     else:
-        record = client.create_study(fields)
+        try:
+            record = client.create_study(fields)
+        except ProlificError as error:
+            if error.is_refusal:
+                raise
+            raise ProlificError(
+                f"{error} The draft may have been made: look on Prolific, and if it is there, "
+                "connect it by its id."
+            ) from None
         take_in(twin, record, prolific_id=clean_id(record["id"]))
     log_event(study, "recruit", f"Sent Prolific a draft with {places:,} places.", by=by)
 
@@ -105,7 +116,8 @@ def offer_to_publish(study: Study) -> Offer:
     client = Client.of(twin)
     record = client.study(twin.prolific_id)
     if status_in(record) != "UNPUBLISHED":
-        raise CasebenchError("The study is already published on Prolific.")
+        take_in(twin, record)
+        raise CasebenchError("The study is already published on Prolific. Nothing more was spent.")
     _check_draft(study, record)
     places = whole_number(record.get("total_available_places"))
     if twin.max_places and places > twin.max_places:
@@ -160,13 +172,23 @@ def _confirmed(offer: Offer, shown: str) -> Offer:
     return offer
 
 
+@in_turn
 def publish(*, study: Study, shown: str, by: User | None) -> None:
     """`shown` is the fingerprint of the offer that the researcher confirmed."""
     offer = _confirmed(offer_to_publish(study), shown)
     log_event(study, "publish", f"Asked Prolific to publish: {_describe(study, offer)}.", by=by)
-    transition(connected_twin(study), "PUBLISH")
+    twin = connected_twin(study)
+    # Until Prolific says otherwise, no page may call it a draft that costs nothing.
+    note(twin, status="PUBLISHING")
+    try:
+        transition(twin, "PUBLISH")
+    except ProlificError as error:
+        if error.is_refusal:
+            note(twin, status="UNPUBLISHED")
+        raise
 
 
+@in_turn
 def set_paused(*, study: Study, paused: bool, by: User | None) -> None:
     """The researcher's own pause, which the sync never lifts."""
     twin = connected_twin(study)
@@ -181,11 +203,13 @@ def set_paused(*, study: Study, paused: bool, by: User | None) -> None:
 
 def transition(twin: ProlificStudy, action: str) -> None:
     client = Client.of(twin)
+    is_accepted = False
     try:
         client.transition(twin.prolific_id, action)
+        is_accepted = True
         refresh(twin, client)
     except ProlificError as error:
-        if error.is_refusal and error.status != 429:
+        if error.is_refusal and error.status != 429 and not is_accepted:
             raise
         raise ProlificError(f"{error} It may have taken effect: sync to see.") from None
 
@@ -203,18 +227,29 @@ def offer_to_add_places(study: Study) -> Offer:
     record = client.study(twin.prolific_id)
     twin.places = whole_number(record.get("total_available_places"))
     if not (more := places_to_add(twin)):
-        raise CasebenchError("No place can be added: none is needed, or the cap is reached.")
+        raise CasebenchError(
+            f"The study has {count(twin.places, 'place')} on Prolific, and no more can be added: "
+            "none is needed, or the cap is reached."
+        )
     return _priced(client, record, places=more, total=twin.places + more)
 
 
+@in_turn
 def add_places(*, study: Study, shown: str, by: User | None) -> None:
     enlarge(study, _confirmed(offer_to_add_places(study), shown), by=by)
 
 
 def enlarge(study: Study, offer: Offer, *, by: User | None) -> None:
+    """The caller has the turn."""
     twin = connected_twin(study)
     client = Client.of(twin)
-    client.change_study(twin.prolific_id, {"total_available_places": offer.total_places})
+    try:
+        client.change_study(twin.prolific_id, {"total_available_places": offer.total_places})
+    except ProlificError as error:
+        if error.is_refusal:
+            raise
+        raise ProlificError(f"{error} The places may have been added: sync to see.") from None
+    note(twin, places=offer.total_places)
     description = f"Added on Prolific {_describe(study, offer)}, making {offer.total_places:,}."
     log_event(study, "publish", description, by=by)
     refresh(twin, client)

@@ -11,7 +11,7 @@ from annotation.models.recruiting import Payment, ProlificStudy, Recruitment
 from annotation.recruiters import ledger
 from annotation.recruiters.prolific import publishing
 from annotation.recruiters.prolific.client import Client
-from annotation.recruiters.prolific.connection import connected_twin, note, refresh
+from annotation.recruiters.prolific.connection import connected_twin, note, refresh, taking_turn
 from annotation.recruiters.shortfall import places_filled
 from annotation.recruiters.submissions import record_submissions, release_departed
 from annotation.services.capacity import Availability, availability
@@ -60,11 +60,14 @@ def sync_study(study: Study) -> None:
     try:
         ledger.settle_abandoned(study)
         client = Client.of(twin)
-        refresh(twin, client)
+        with taking_turn(study):
+            twin = connected_twin(study)
+            refresh(twin, client)
         if twin.is_published:
             read_submissions(twin, client)
             try:
-                _steer(connected_twin(Study.objects.get(pk=study.pk)))
+                with taking_turn(study):
+                    _steer(connected_twin(Study.objects.get(pk=study.pk)))
             finally:
                 # Last, since it takes a request for each bonus; and even if funds have run out.
                 reconcile_bonuses(study, client)
