@@ -40,6 +40,7 @@ HARD_DESIGNS = [
     ("Three workers an arm", (25, 3, 25), None),
     ("Five workers an arm", (25, 5, 25), None),
     ("Five workers an arm, two ratings a task", (50, 2, 20), None),
+    ("Ten workers an arm, two ratings a task", (50, 2, 10), None),
 ]
 ALPHA = 0.05
 

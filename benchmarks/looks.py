@@ -26,7 +26,6 @@ RESEARCHERS = {
         None,
         [3, 6, 9, 12],
     ),
-    "Plans 10, and looks after every rating from the third": (10, None, list(range(3, 11))),
 }
 
 

@@ -75,8 +75,20 @@ def difference_variance(design: Design, loan: Loan | None = None) -> DifferenceV
     df = total**2 / uncertainty if uncertainty else cluster_df
     # From two or three clusters Q often comes out near 0, which would pass for precision and
     # hand the test W's many degrees of freedom. The cap was chosen by simulation.
-    df = max(1.0, min(df, cluster_df**2))
+    df = min(df, cluster_df**2)
+    if not design.unnamed_ratings:
+        df = min(df, float(most_df(sum(arm.effective_workers for arm in design.arms))))
+    df = max(1.0, df)
     return DifferenceVariance(total, df, cluster_df, workers.across_tasks, workers.borrowed)
+
+
+def most_df(workers: float | Floats) -> Floats:
+    """Return a cap on the degrees of freedom of a test with this many workers in both arms.
+
+    From a dozen workers W often comes out near 0, which would hand the test Q's many degrees of
+    freedom. So there they are held to those of a t-test on the workers.
+    """
+    return np.where(np.round(workers) <= 12, np.asarray(workers) - 2, np.inf)
 
 
 def worker_df(loads: Floats) -> float:

@@ -27,7 +27,7 @@ from scipy import special
 
 from ..columns import Floats
 from ..comparison import FEW_WORKERS
-from ..variance import left_by_floor
+from ..variance import left_by_floor, most_df
 from .components import Variance
 from .groups import NO_GROUPS, Clusters, Groups
 
@@ -129,9 +129,14 @@ class Designs:
         return np.asarray(full * whole + others * short)
 
     @property
+    def effective_workers(self) -> Floats:
+        """The test counts an arm's workers by the weight that they carry."""
+        return np.asarray(self.ratings**2 / self.over_loads(2))
+
+    @property
     def enough_workers(self) -> NDArray[np.bool_]:
-        """Whether the test gives a verdict. It counts workers by the weight that they carry."""
-        return np.asarray(np.round(self.ratings**2 / self.over_loads(2)) >= FEW_WORKERS)
+        """Whether the test gives a verdict."""
+        return np.asarray(np.round(self.effective_workers) >= FEW_WORKERS)
 
     @property
     def testable(self) -> NDArray[np.bool_]:
@@ -207,6 +212,7 @@ class ExpectedTest(NamedTuple):
     true_cluster_df: Floats
     worker_df: Floats
     true_worker_df: Floats
+    most_df: Floats
 
     @property
     def df(self) -> Floats:
@@ -215,7 +221,7 @@ class ExpectedTest(NamedTuple):
     def df_at(self, seen: Floats, missed: Floats) -> Floats:
         uncertainty = seen**2 / self.cluster_df + missed**2 / self.worker_df
         df = np.minimum((seen + missed) ** 2 / uncertainty, self.cluster_df**2)
-        return np.asarray(np.maximum(df, 1))
+        return np.asarray(np.maximum(np.minimum(df, self.most_df), 1))
 
 
 def expected_test(parts: Parts, designs: Designs) -> ExpectedTest:
@@ -243,7 +249,8 @@ def expected_test(parts: Parts, designs: Designs) -> ExpectedTest:
     seen = np.maximum((spread + clusters.total(across)) / total - missed, 1e-12)
     _, cluster_df = _jackknife_moments(clusters, jackknife, shares)
     worker_dfs = _worker_df(parts, designs, seen, missed)
-    return ExpectedTest(total, seen, missed, cluster_df, true_cluster_df, *worker_dfs)
+    cap = most_df(2 * designs.effective_workers)
+    return ExpectedTest(total, seen, missed, cluster_df, true_cluster_df, *worker_dfs, cap)
 
 
 def _jackknife_moments(clusters: Clusters, weights: Floats, own: Floats) -> tuple[Floats, Floats]:
