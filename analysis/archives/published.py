@@ -23,7 +23,7 @@ from annotation.services.studies import FROM_ARCHIVE
 # Times that are listed here are researchers', and only their day is given.
 FIELDS = {
     "study": f"{' '.join(SETTINGS)} title slug kind origin state plan_summary unblinded_at draws "
-    "most_tasks_per_worker max_paid attrition_percent pause_exclusion_percent",
+    "most_tasks_per_worker share_at_look max_paid attrition_percent pause_exclusion_percent",
     "conditions": "study name is_baseline ratio",
     "protocols": "study version content digest reason created_at",
     "checks": "study kind query context_json response needs_context question options answer "

@@ -82,7 +82,7 @@ def _after_a_look(study: Study) -> tuple[Study, float | None, set[int]]:
     """The settings that the headline tests use, the share collected, and the ratings left out."""
     look = first_look(study)
     if not look or not (look.while_collecting or look.protocol != study.protocols.latest()):
-        return study, None, set()
+        return study, study.share_at_look, set()
     # Most exports can do without pandas and the statistics, which are slow to load.
     from analysis.services.frames import standing_ratings
     from analysis.services.headline import headline_rules

@@ -124,6 +124,9 @@ class Study(
     pause_reason = models.CharField(max_length=300, blank=True, editable=False)
     resumed_at = models.DateTimeField(null=True, editable=False)
     unblinded_at = models.DateTimeField(null=True, editable=False)
+    # For ratings exported from a study that may have stopped because of its results: the share of
+    # its planned ratings that they are. Importing them must not lift the stricter threshold.
+    share_at_look = models.FloatField(null=True, editable=False)
 
     entry_key = models.CharField(max_length=32, unique=True, default=new_entry_key, editable=False)
     codes = models.JSONField(default=new_codes, editable=False)

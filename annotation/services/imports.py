@@ -136,12 +136,6 @@ def import_dataset(
     warnings = _warnings_of(dataset, tasks_only=tasks_only)
     study = Study.objects.filter(slug=slug).first() or _new_study(slug, bool(ratings), sandbox)
     _check_fit(study, bool(ratings), sandbox=sandbox, replace=replace, warnings=warnings)
-    if ratings and dataset.share_at_look:
-        raise CasebenchError(
-            "These ratings come from a study that stopped short after its results were seen, and "
-            "an import would lose the stricter test that this calls for. Restore the study's "
-            "archive instead, or take the tasks alone with --tasks-only."
-        )
     existing = study if study.pk and not replace else None
     match_stored(existing, dataset)
     queries, tasks = compare_queries(existing, dataset), compare_tasks(existing, dataset)
@@ -168,6 +162,8 @@ def import_dataset(
     if are_first:
         settings["state"] = Study.State.CLOSED
         settings["unsure_rule"] = dataset.unsure_rule or study.unsure_rule
+    if ratings and dataset.share_at_look:
+        settings["share_at_look"] = min(dataset.share_at_look, study.share_at_look or 1)
     if ratings and dataset.stopped_early:
         # The file lacks the threshold, but results only need to know that there was one.
         settings["stop_when_settled"] = study.stop_when_settled or LEAST_SETTLED

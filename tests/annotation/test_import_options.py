@@ -141,15 +141,14 @@ def test_results_still_say_that_exported_ratings_were_stopped_early(command, tmp
     assert command("analyze", "copy", "--json")["stopped_early"]
 
 
-def test_an_import_does_not_undo_what_a_look_at_the_results_costs():
+def test_an_import_does_not_undo_what_a_look_at_the_results_costs(command):
     exported = {"task_id": "t", "query_id": "q", "stopped_early": False, "positive_answer": "safe"}
     row = exported | {"answer": "safe", "counted": True, "reason": None}
     rows = [row | {"worker": "a", "follow_up": False}, row | {"worker": "b", "follow_up": True}]
 
-    with pytest.raises(CasebenchError, match="Restore the study's archive"):
-        import_rows([each | {"share_at_look": 0.5} for each in rows])
-    summary = import_rows(rows)
+    summary = import_rows([each | {"share_at_look": 0.5} for each in rows])
 
+    assert command("analyze", "study", "--json")["early_look"]["share"] == 0.5
     assert (Rating.objects.count(), Rating.objects.counted().count()) == (2, 1)
     assert summary.warnings[0].startswith("Did not count 1 follow-up rating")
 
