@@ -104,7 +104,7 @@ def _notes(analysis: Analysis, label: Label) -> Iterator[str]:
     if label.tie:
         yield "the vote is tied"
     if not (label.dawid_skene and label.mace):
-        yield "dawid_skene and mace need worker ids and a likeliest answer"
+        yield "dawid_skene and mace need worker ids, two ratings and a likeliest answer"
 
 
 def _test_row(test: Row) -> Row:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 
 from annotation.models import Job, Participation, Query, Study, Task
@@ -44,13 +46,14 @@ class Analysis(models.Model):
 
     @classmethod
     def forget_worker(cls, participation: Participation) -> None:
-        """Set beside a later breakdown, an earlier one would give an erased worker's answers."""
-        earlier = cls.objects.filter(study=participation.study_id).only("result")
-        for analysis in earlier:
-            for breakdown in analysis.result["breakdowns"]:
-                reason = "Removed, because a worker's data was erased. Run the analysis again."
-                breakdown |= {"means": [], "comparisons": [], "reason": reason}
-            analysis.save(update_fields=["result"])
+        """Set beside a later analysis, an earlier one would give an erased worker's answers.
+
+        One that is being stored at this moment sees the erasure for itself, and starts again.
+        """
+        since = cls.objects.filter(
+            study=participation.study_id, created_at__gte=participation.arrived_at
+        )
+        since.exclude(is_complete=False, job__state=Job.State.RUNNING).delete()
 
 
 class Label(models.Model):
@@ -93,6 +96,7 @@ class QueryResult(models.Model):
         AS_INTENDED = "moved as intended"
         UNCLEAR = "too few ratings to tell"
         NOT_MOVED = "failed to move"
+        LEANED = "leaned the wrong way"
         WRONG_WAY = "moved the wrong way"
 
     analysis = models.ForeignKey(Analysis, models.CASCADE, related_name="queries", db_index=False)
@@ -121,6 +125,11 @@ class QueryResult(models.Model):
     def __str__(self) -> str:
         return f"Tests of {self.query}"
 
+    def failures(self) -> list[dict[str, Any]]:
+        """The tests of the contexts that are worth revising."""
+        failing = (self.Verdict.NOT_MOVED, self.Verdict.LEANED, self.Verdict.WRONG_WAY)
+        return [pair for pair in self.pairs if pair["verdict"] in failing]
+
     def named_means(self) -> list[tuple[str, float | None]]:
         return list(zip(self.analysis.settings["conditions"], self.means, strict=True))
 
@@ -136,7 +145,3 @@ class Competence(models.Model):
 
     def __str__(self) -> str:
         return f"Competence of {self.participation}"
-
-    @classmethod
-    def forget_worker(cls, participation: Participation) -> None:
-        cls.objects.filter(participation=participation).delete()

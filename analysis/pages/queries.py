@@ -19,7 +19,7 @@ FILTERS = {
     "": ("All queries", Q()),
     "significant": ("Conditions differ", Q(is_significant=True)),
     "unmoved": ("A context failed to move people", Q(has_unmoved_context=True)),
-    "wrong-way": ("A context moved them the wrong way", Q(has_wrong_way_context=True)),
+    "wrong-way": ("A context went the wrong way", Q(has_wrong_way_context=True)),
 }
 SORT_FIELDS = {
     "query": "query__text",
@@ -57,6 +57,8 @@ def queries(request: HttpRequest, analysis: Analysis) -> HttpResponse:
         "filters": [(key, name) for key, (name, _) in FILTERS.items()],
         "search": search,
         "shown": shown,
+        "lacks_intended_moves": shown in ("unmoved", "wrong-way")
+        and not analysis.settings["intended_moves"],
         "sort": sort,
     }
     return results_page(request, analysis, "queries", "queries", context)

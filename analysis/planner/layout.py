@@ -7,7 +7,7 @@ from random import Random
 
 from django.db.models import Count, QuerySet
 
-from analysis.services.frames import _tasks, how_responses_compare
+from analysis.services.frames import how_responses_compare, task_frame
 from analysis.stats.planning import Groups
 from annotation.errors import CasebenchError
 from annotation.models import Study, Task
@@ -32,7 +32,7 @@ class Layout:
         for key, name, condition, count in rows.annotate(Count("pk")):
             group[key], counts[condition][key] = name, count
         has_several = any(count > 1 for each in counts.values() for count in each.values())
-        pooled = has_several and how_responses_compare(_tasks(study).reset_index()) == "pooled"
+        pooled = has_several and how_responses_compare(task_frame(study).reset_index()) == "pooled"
         return cls(study, group, dict(counts), pooled)
 
     @property

@@ -1,7 +1,7 @@
 """One part of a results page or report: a heading with text, a figure and a table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.presentation.figures import Chart
 from analysis.presentation.tables import TextTable
@@ -21,6 +21,14 @@ class Card:
     folded: bool = False
     remarks: Sequence[str] = ()
     warnings: Sequence[str] = ()
+
+
+def marked(cards: Iterable[Card], *, is_simulated: bool) -> list[Card]:
+    """Have each card's figure say whether its ratings are simulated."""
+    return [
+        replace(card, chart=replace(card.chart, is_simulated=is_simulated)) if card.chart else card
+        for card in cards
+    ]
 
 
 def as_latex(cards: Iterable[Card], cautions: Iterable[str] = ()) -> str:

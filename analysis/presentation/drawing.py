@@ -45,6 +45,8 @@ def render(chart: Chart, extension: str) -> bytes:
                 figure = _heat_map(chart)
             case LineChart():
                 figure = _lines(chart)
+        if chart.is_simulated:
+            figure.text(0.01, 0.01, "Simulated ratings", color=COLOURS[1], size=9, weight="bold")
         output = io.BytesIO()
         figure.savefig(output, format=extension, dpi=200, metadata=UNDATED.get(extension))
     return output.getvalue()

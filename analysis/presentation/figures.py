@@ -15,7 +15,13 @@ class Estimate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class IntervalChart:
+class BaseChart:
+    # A figure travels without its page, so it must say this itself.
+    is_simulated: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntervalChart(BaseChart):
     """A point and its interval on each row. `percent` shows fractions times 100."""
 
     rows: Sequence[Estimate]
@@ -26,7 +32,7 @@ class IntervalChart:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HeatMap:
+class HeatMap(BaseChart):
     """`values` has a list for each row, with None where there is no value."""
 
     rows: Sequence[str]
@@ -45,7 +51,7 @@ class Line:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LineChart:
+class LineChart(BaseChart):
     lines: Sequence[Line]
     x_axis: str
     y_axis: str

@@ -52,7 +52,9 @@ def _labels(analysis: Analysis) -> Card:
             f"({rules}). Rates and tests show the crowd’s answers all the same."
         )
     if not found["models"]:
-        lead.append("Dawid–Skene and MACE are undefined: they need ratings with worker ids.")
+        lead.append(
+            "Dawid–Skene and MACE are undefined: they need worker ids, and two ratings of a task."
+        )
         return Card(name="labels", title="Labels", lead=lead)
     table = TextTable(
         ["Model", "Labels unlike the majority", "Median competence", "Middle half of workers"],

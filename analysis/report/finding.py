@@ -31,7 +31,7 @@ def differences(analysis: Analysis) -> Card:
             "Undefined. The study has fewer than two conditions, so there is nothing to compare."
         ]
         return Card(name="differences", title=title, lead=lead)
-    # On a scale that starts at 0, a pair whose answers are all 0 or 1 is taken for two rates.
+    # Release 0.1.0 could give Cohen's h for one pair on a scale, and d for another.
     kinds = {row["effect_size_name"] for row in rows} - {None}
     effect = min(kinds) if len(kinds) == 1 else "Effect size"
     columns = [wording.difference_heading(analysis), "95% interval", effect, "z", "df", "p"]

@@ -18,7 +18,7 @@ def stopping_rule(analysis: Analysis) -> Iterator[tuple[str, str]]:
     heading, what = ("Still collecting.", f"The study has {share} of its planned ratings")
     if not look["is_collecting"]:
         heading = "Stopped early after a look."
-        what = f"The study ended with {share} of its planned ratings, after results could be seen"
+        what = f"Collection ended with {share} of the planned ratings, after results could be seen"
     yield (
         heading,
         f"{what}, so the p-values and the intervals of differences are adjusted by an "

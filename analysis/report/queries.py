@@ -54,14 +54,22 @@ def _contexts(analysis: Analysis) -> Card:
             "“Intended moves” in its analysis settings."
         ]
         return Card(name="contexts", title=title, lead=lead)
-    figures = ("as_intended", "unclear", "not_moved", "wrong_way")
+    figures = ("as_intended", "unclear", "not_moved", "leaned", "wrong_way")
     return Card(
         name="contexts",
         title=title,
         table=TextTable(
-            ["Condition", "Meant to move", "As intended", "Too few to tell", "Failed", "Wrong way"],
             [
-                [row["condition"], row["intended"], *(f"{row[name]:,}" for name in figures)]
+                "Condition",
+                "Meant to move",
+                "As intended",
+                "Too few to tell",
+                "Failed",
+                "Leaned the wrong way",
+                "Wrong way",
+            ],
+            [
+                [row["condition"], row["intended"], *(f"{row.get(name, 0):,}" for name in figures)]
                 for row in rows
             ],
             labels=2,
@@ -69,7 +77,8 @@ def _contexts(analysis: Analysis) -> Card:
         remarks=[
             f"Each context is tested against {analysis.settings['conditions'][0]} by itself, "
             "without correction: this is a list of contexts to revise, not a finding. One has "
-            "failed if it moved people the intended way by less than a tenth of the scale."
+            "failed if it moved people by less than a tenth of the scale. A larger move that is "
+            "not significant is “too few to tell” or “leaned the wrong way”."
         ],
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from analysis.models import Analysis
-from analysis.presentation.cards import Card
+from analysis.presentation.cards import Card, marked
 from analysis.report import agreement, breakdowns, categories, finding, queries, robustness
 
 
@@ -24,4 +24,5 @@ SECTIONS = {
 
 
 def all_cards(analysis: Analysis) -> list[Card]:
-    return [card for section in SECTIONS.values() for card in section.cards(analysis)]
+    cards = (card for section in SECTIONS.values() for card in section.cards(analysis))
+    return marked(cards, is_simulated=bool(analysis.result["simulated_ratings"]))

@@ -33,6 +33,8 @@ from annotation.models import Job, Study
 from annotation.services.blinding import is_blinded, is_collecting
 from annotation.services.events import log_event
 from annotation.services.jobs import Report, study_of
+from annotation.services.locking import locked
+from annotation.services.privacy import erasures
 
 SEED = 0
 ROWS_PER_TRANSACTION = 1000
@@ -41,6 +43,7 @@ ROWS_PER_TRANSACTION = 1000
 def run_analysis(job: Job, report: Report) -> dict[str, int]:
     report(0.05, "Reading the ratings")
     study = study_of(job)
+    erased = erasures(study)
     given = standing_ratings(study)
     counted = given[given["counted"]]
     rules, is_follow_up = headline_rules(study, counted)
@@ -83,9 +86,13 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
     analysis.save()
     for rows in (labels, queries, competences):
         _store(analysis, rows)
-    # Somebody may have been erased while this ran.
-    analysis.competences.filter(participation__state="erased").delete()
-    Analysis.objects.filter(pk=analysis.pk).update(is_complete=True)
+    with locked(study.pk):
+        analysis.is_complete = erasures(study) == erased
+        analysis.save(update_fields=["is_complete"])
+    if not analysis.is_complete:
+        # It holds the answers of somebody who was erased while it ran.
+        analysis.delete()
+        return run_analysis(job, report)
     if not is_blinded(study):
         # From here on, an amendment is one that was made after results could be seen.
         log_event(study, "analyze", f"Analysed {len(counted):,} ratings.", by=job.created_by)

@@ -19,7 +19,7 @@ AGE = "prolific_age"
 
 def compare(rules: Rules, ratings: pd.DataFrame) -> dict[str, Any]:
     return {
-        "conditions": _conditions(rules.study, ratings),
+        "conditions": _conditions(rules, ratings),
         "comparisons": all_tests(rules, ratings),
         "categories": _categories(rules, ratings),
         "breakdowns": _breakdowns(rules, ratings),
@@ -51,8 +51,9 @@ def headline_tests(
     return rows
 
 
-def _conditions(study: Study, ratings: pd.DataFrame) -> list[dict[str, Any]]:
-    found = stats.condition_means(ratings, tasks_per_worker=study.most_tasks_per_worker)
+def _conditions(rules: Rules, ratings: pd.DataFrame) -> list[dict[str, Any]]:
+    study = rules.study
+    found = stats.condition_means(ratings, **rules.circumstances)
     means = {mean.condition: asdict(mean) for mean in found}
     unrated = "It has no counted ratings"
     if study.unsure_answer:
@@ -97,7 +98,7 @@ def _breakdowns(rules: Rules, ratings: pd.DataFrame) -> list[dict[str, Any]]:
             ratings.assign(about=ratings["worker"].map(group)),
             by="about",
             pairs=rules.planned,
-            share_at_look=rules.share_at_look,
+            **rules.circumstances,
         )
         breakdowns.append(
             {

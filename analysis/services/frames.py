@@ -32,7 +32,7 @@ def standing_ratings(study: Study) -> pd.DataFrame:
     columns = np.array(packed, dtype=np.int64).reshape(-1, 7).T
     ids, places, tasks, workers, was_surplus, answers, counted = columns
     simulated = list(study.participations.filter(is_simulated=True).values_list("pk", flat=True))
-    about = _tasks(study).loc[tasks].reset_index()
+    about = task_frame(study).loc[tasks].reset_index()
     return about.assign(
         id=ids,
         place=places,
@@ -44,7 +44,7 @@ def standing_ratings(study: Study) -> pd.DataFrame:
     )
 
 
-def _tasks(study: Study) -> pd.DataFrame:
+def task_frame(study: Study) -> pd.DataFrame:
     rows = list(study.tasks.values_list("pk", *TASK_COLUMNS.values()))
     tasks = pd.DataFrame(rows, columns=["task", *TASK_COLUMNS]).set_index("task")
     tasks["pairing"] = _pairing(tasks)

@@ -35,6 +35,7 @@ class Rules:
         return {
             "tasks_per_worker": self.study.most_tasks_per_worker,
             "share_at_look": self.share_at_look,
+            "graded": self.study.is_graded,
         }
 
     def is_planned(self, pair: Pair) -> bool:
@@ -53,7 +54,7 @@ def headline_rules(study: Study, counted: pd.DataFrame) -> tuple[Rules, pd.Serie
     in_order = counted.sort_values(["was_surplus_at_look", "place"])
     rank = in_order.groupby("task").cumcount().reindex(counted.index)
     is_follow_up = rank >= counted["task"].map(targets).astype(float)
-    share = None
+    share = study.share_at_look
     if _may_stop_on_results(study, look):
         share = _share_collected(study, counted.loc[~is_follow_up, "task"], targets)
     if look is None:

@@ -23,14 +23,16 @@ def build_labels(
     if study.is_graded:
         table["mean"] = with_values(study, ratings).groupby("task")["value"].mean()
     models = {}
-    # These two weigh each rating by its worker.
-    if ratings["worker"].notna().any():
+    # These two weigh each rating by how its worker agrees with others, which one rating can't show.
+    compared = table.index[table["ratings"] > 1]
+    if ratings["worker"].notna().any() and len(compared):
         models["dawid_skene"] = stats.dawid_skene(ratings, answers=answers)
         models["mace"] = stats.mace(ratings, answers=answers, seed=seed)
     for name, model in models.items():
-        table[name] = model.labels
-        posteriors = model.posteriors[answers].round(6).to_numpy().tolist()
-        table[f"{name}_posterior"] = pd.Series(posteriors, index=model.posteriors.index)
+        table[name] = model.labels.loc[compared]
+        posteriors = model.posteriors.loc[compared, answers].round(6).to_numpy().tolist()
+        table[f"{name}_posterior"] = pd.Series(posteriors, index=compared)
+    decided = table[(table["ratings"] > 1) & ~table["tie"]]
     summary = {
         "rated": len(table),
         "ties": int(table["tie"].sum()),
@@ -39,7 +41,7 @@ def build_labels(
             {
                 "model": name,
                 "converged": model.converged,
-                "unlike_majority": int((~table["tie"] & table[name].ne(table["majority"])).sum()),
+                "unlike_majority": int(decided[name].ne(decided["majority"]).sum()),
                 "competence_quartiles": model.competence.quantile([0.25, 0.5, 0.75]).tolist(),
             }
             for name, model in models.items()

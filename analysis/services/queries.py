@@ -116,5 +116,5 @@ def _rows(
             reason=test["reason"] or "",
             pairs=pairs[key],
             has_unmoved_context=Verdict.NOT_MOVED in found,
-            has_wrong_way_context=Verdict.WRONG_WAY in found,
+            has_wrong_way_context=bool({Verdict.LEANED, Verdict.WRONG_WAY} & found),
         )

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from analysis.models import Analysis, QueryResult
+from analysis.models import Analysis
 from annotation.models import Job, Rating, Study, User
 from annotation.services.blinding import is_blinded, is_collecting, note_if_full
 from annotation.services.events import log_event
@@ -102,10 +102,9 @@ def failed_contexts(study: Study) -> list[FailedContext]:
         return []
     failing = analysis.queries.filter(Q(has_unmoved_context=True) | Q(has_wrong_way_context=True))
     failed = [
-        FailedContext(key, pair["condition"], pair["verdict"], pair["difference"])
-        for key, pairs in failing.order_by("query").values_list("query__key", "pairs")
-        for pair in pairs
-        if pair["verdict"] in (QueryResult.Verdict.NOT_MOVED, QueryResult.Verdict.WRONG_WAY)
+        FailedContext(result.query.key, pair["condition"], pair["verdict"], pair["difference"])
+        for result in failing.select_related("query").order_by("query")
+        for pair in result.failures()
     ]
     sign = {name: 1 if way == "up" else -1 for name, way in analysis.settings["intended_moves"]}
     return sorted(failed, key=lambda context: sign[context.condition] * context.difference)

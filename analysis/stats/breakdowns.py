@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from .coded import Coded, Pair, code_pairs, code_ratings
+from .coded import Circumstances, Coded, Pair, code_pairs, code_ratings
 from .columns import MISSING, Ints, optional_ids, require_columns
 from .comparison import Comparison, compare_rows, with_adjusted
 from .errors import StatsError
@@ -37,7 +38,7 @@ def break_down(
     pairs: Sequence[Pair] = (),
     min_workers: int = MIN_WORKERS,
     adjust: Adjustment = "holm",
-    share_at_look: float | None = None,
+    **known: Unpack[Circumstances],
 ) -> Breakdown:
     """Give each condition's mean and each pair's test within the groups of the column `by`.
 
@@ -53,7 +54,7 @@ def break_down(
         raise StatsError(f"min_workers must be at least 1, not {min_workers}.")
     ratings = require_columns(ratings, "query", "condition", "value", by)
     code_pairs(ratings.iloc[:0], pairs)
-    coded = code_ratings(ratings, share_at_look=share_at_look)
+    coded = code_ratings(ratings, **known)
     if (coded.worker == MISSING).all():
         return Breakdown(reason="A breakdown needs ratings with worker ids.")
     group, index = _groups(coded, by)

@@ -31,6 +31,8 @@ class Circumstances(TypedDict, total=False):
     """The most tasks that one worker rated without an id. By default, all of them."""
     share_at_look: float | None
     """The share of the planned ratings that these are, if their results could end the study."""
+    graded: bool
+    """Whether values are points on a scale, even if only 0 and 1 happen to occur."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,7 @@ class Coded:
     cluster: Ints
     tasks_per_worker: int | None
     share_at_look: float | None
+    graded: bool
 
     @cached_property
     def task(self) -> Ints:
@@ -56,12 +59,12 @@ class Coded:
 
     @cached_property
     def is_binary(self) -> bool:
-        return bool(((self.value == 0) | (self.value == 1)).all())
+        return not self.graded and bool(((self.value == 0) | (self.value == 1)).all())
 
     @cached_property
     def is_rate(self) -> bool:
         """Whether the mean is a share of positive answers, with perhaps some counted as half."""
-        return self.is_binary or bool(np.isin(self.value, (0, 0.5, 1)).all())
+        return not self.graded and bool(np.isin(self.value, (0, 0.5, 1)).all())
 
     @cached_property
     def categories(self) -> tuple[Ints, list[str]]:
@@ -82,6 +85,7 @@ def code_ratings(
     *,
     tasks_per_worker: int | None = None,
     share_at_look: float | None = None,
+    graded: bool = False,
 ) -> Coded:
     """Code the ratings of the given conditions, or of all."""
     require_batch(tasks_per_worker)
@@ -105,6 +109,7 @@ def code_ratings(
         cluster=np.where(group == MISSING, len(groups) + np.arange(len(queries)), group),
         tasks_per_worker=tasks_per_worker,
         share_at_look=share_at_look,
+        graded=graded,
     )
 
 

@@ -77,7 +77,8 @@ def compare_conditions(
 
     For ratings without worker ids, `tasks_per_worker` is the most tasks that one worker rated; by
     default all of them. If these are only part of the planned ratings, and their results could
-    end the study, give that part as `share_at_look`.
+    end the study, give that part as `share_at_look`. Values of only 0, 0.5 and 1 are taken for a
+    rate, unless `graded` is true.
     """
     coded = code_pairs(ratings, [(condition, baseline)], **known)
     return compare_rows(coded, (condition, baseline), coded.rows(condition), coded.rows(baseline))
@@ -271,7 +272,7 @@ def _cautions(design: Design, variance: DifferenceVariance) -> tuple[str, ...]:
     if round(variance.cluster_df + 1) < FEW_CLUSTERS:
         clusters = "query groups" if design.clusters < design.queries else "queries"
         notes.append(
-            f"Fewer than {FEW_CLUSTERS} {clusters} carry most weight, so the p-value is rough."
+            f"Fewer than {FEW_CLUSTERS} {clusters} carry most weight, so the interval is wide."
         )
     return tuple(notes)
 

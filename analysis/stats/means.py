@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from .coded import Coded, code_ratings
+from .coded import Circumstances, Coded, code_ratings
 from .columns import MISSING, Ints
 from .comparison import FEW_WORKERS, NO_BOUND, ROUNDING, has_few_workers
 from .design import assemble, unnamed_batch
@@ -30,9 +31,7 @@ class ConditionMean:
     reason: str | None = None
 
 
-def condition_means(
-    ratings: pd.DataFrame, *, tasks_per_worker: int | None = None
-) -> list[ConditionMean]:
+def condition_means(ratings: pd.DataFrame, **known: Unpack[Circumstances]) -> list[ConditionMean]:
     """Describe each condition that has ratings, from the columns of `compare_conditions`.
 
     The variance is the headline test's, for one arm. A rate gets Wilson's interval at the number
@@ -40,7 +39,7 @@ def condition_means(
     intervals include the spread between queries, which cancels in a difference: two of them can
     overlap although the conditions clearly differ.
     """
-    coded = code_ratings(ratings, tasks_per_worker=tasks_per_worker)
+    coded = code_ratings(ratings, **known)
     return [mean_of_rows(coded, name, coded.rows(name)) for name in coded.conditions.tolist()]
 
 

@@ -22,7 +22,7 @@ from .rank_tests import kruskal_wallis, two_sample_tests
 
 Direction = Literal["up", "down"]
 AS_INTENDED, NOT_MOVED, WRONG_WAY = "moved as intended", "failed to move", "moved the wrong way"
-UNCLEAR = "too few ratings to tell"
+UNCLEAR, LEANED = "too few ratings to tell", "leaned the wrong way"
 
 
 def kruskal_by_query(
@@ -116,8 +116,8 @@ def classify_contexts(
     `intended` says whether each condition was meant to move the value "up" or "down". A context
     "moved as intended" or "moved the wrong way" if its adjusted, two-sided p is below `alpha`.
     Otherwise it "failed to move", which means that no move was shown, not that there was none;
-    or, if it went the intended way by `least_move` or more, there are "too few ratings to tell".
-    The verdict is None where there is no test.
+    but after a move of `least_move` or more there are "too few ratings to tell", or it "leaned the
+    wrong way". The verdict is None where there is no test.
     """
     if not set(intended.values()) <= {"up", "down"}:
         raise StatsError(f'Each intended direction must be "up" or "down", not {dict(intended)}.')
@@ -129,6 +129,7 @@ def classify_contexts(
     verdict = np.full(len(tests), NOT_MOVED, dtype=object)
     progress = tests["difference"].to_numpy(float) * np.where(meant == "up", 1, -1)
     verdict[progress >= least_move - 1e-9] = UNCLEAR
+    verdict[-progress >= least_move - 1e-9] = LEANED
     verdict[moved & (agreement > 0)] = AS_INTENDED
     verdict[moved & (agreement < 0)] = WRONG_WAY
     verdict[np.isnan(agreement)] = None

@@ -57,6 +57,11 @@ def erase_participation(*, participation: Participation, by: User | None) -> Non
     participation.refresh_from_db()
 
 
+def erasures(study: Study) -> int:
+    """A job that stores results compares this before and after, under the study's lock."""
+    return study.participations.filter(state=Participation.State.ERASED).count()
+
+
 def _erase(study: Study, participation: Participation, by: User | None) -> None:
     lock_participation(participation)
     places.release(study, participation.places.all(), reason="erased")

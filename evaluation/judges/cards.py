@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis import numbers
-from analysis.presentation.cards import Card
+from analysis.presentation.cards import Card, marked
 from analysis.presentation.figures import Estimate, HeatMap, IntervalChart, Line, LineChart
 from analysis.presentation.tables import TextTable
 from evaluation.models.judges import describe_judge
@@ -44,7 +44,7 @@ def leaderboard_cards(result: Row) -> list[Card]:
         _accuracy_by("condition", judges),
         _accuracy_by("category", judges),
     ]
-    return [card for card in cards if card]
+    return marked(filter(None, cards), is_simulated=result["simulated"])
 
 
 def judge_cards(row: Row) -> list[Card]:

@@ -14,6 +14,8 @@ from analysis.stats.multiple_testing import holm
 from annotation.models import Job
 from annotation.services.blinding import require_unblinded
 from annotation.services.jobs import Report, study_of
+from annotation.services.locking import locked
+from annotation.services.privacy import erasures
 from evaluation.judges import metrics
 from evaluation.judges.crowd import Crowd, load_crowd
 from evaluation.judges.leaderboards import METHOD, digest_inputs, require_scorable
@@ -45,6 +47,7 @@ def run_scoring(job: Job, report: Report) -> None:
     require_unblinded(study)
     require_scorable(study, paper=paper)
     digest, judges = digest_inputs(study), list(study.judges.exclude(judged_at=None))
+    erased = erasures(study)
     crowd = load_crowd(study, paper=paper, report=report)
     entries, rows = [], {}
     for index, judge in enumerate(judges):
@@ -88,9 +91,13 @@ def run_scoring(job: Job, report: Report) -> None:
             )
         ],
     }
-    study.leaderboards.update_or_create(
-        paper=paper, defaults={"inputs_digest": digest, "result": result}
-    )
+    with locked(study.pk):
+        if erasures(study) == erased:
+            stored = {"inputs_digest": digest, "result": result}
+            study.leaderboards.update_or_create(paper=paper, defaults=stored)
+            return
+    # These scores rest on the answers of somebody who was erased meanwhile.
+    run_scoring(job, report)
 
 
 def _entry(judge: Judge, crowd: Crowd, paper: bool) -> Entry:

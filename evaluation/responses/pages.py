@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.urls import reverse
 
 from analysis.exports.service import CONTENT_TYPES
-from analysis.presentation.cards import Card
+from analysis.presentation.cards import Card, marked
 from analysis.presentation.downloads import card_response
 from annotation.admin.access import job_card, researcher, study_page, study_view
 from annotation.downloads import saved_as
@@ -22,7 +22,7 @@ from evaluation.responses.actions import JobAction, RunAction
 from evaluation.responses.exports import DATA_TABLES, FORMATS, export_table, table_key, write_rows
 from evaluation.responses.kinds import KINDS, find_kind
 from evaluation.responses.labels import samples_with_news, why_unreadable
-from evaluation.responses.provenance import cautions
+from evaluation.responses.provenance import cautions, is_simulated
 from evaluation.responses.results import is_out_of_date, require_current, scores_of, stored_result
 from evaluation.responses.storage import responses_of
 
@@ -74,7 +74,9 @@ def _cards(study: Study, tab: str) -> list[Card]:
     if tab != "results":
         return kind.tab_cards(study, tab)
     result = stored_result(study)
-    return kind.cards(scores_of(result)) if result else []
+    if result is None:
+        return []
+    return marked(kind.cards(scores_of(result)), is_simulated=is_simulated(result.settings))
 
 
 @study_view

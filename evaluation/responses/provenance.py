@@ -48,9 +48,13 @@ def judge_kinds(sheet: Sheet, settings: Row) -> Row:
     }
 
 
+def is_simulated(settings: Row) -> bool:
+    return SIMULATED in (settings["judge_kind"], settings["reference_kind"])
+
+
 def cautions(settings: Row) -> Iterator[str]:
     """What a reader must know before using scores that have these settings."""
-    if SIMULATED in (settings["judge_kind"], settings["reference_kind"]):
+    if is_simulated(settings):
         yield "The labels “simulated” came from simulated workers, and say nothing about people."
     if settings["judge_kind"] == KEYWORD:
         yield "These scores rest on keywords, the crudest judge. Check it against labels."

@@ -113,7 +113,7 @@ def test_stopping_after_a_look_needs_stronger_evidence(analyze, ending):
     assert (test["z"], test["df"]) == pytest.approx((5, 3))
     assert test["p_holm"] == test["p_value"] > 0.05
     assert test["ci_low"] < 0
-    assert "ended with 50.0% of its planned" in methods_paragraph(latest_analysis(study))
+    assert "ended with 50.0% of the planned" in methods_paragraph(latest_analysis(study))
 
 
 def test_a_look_costs_nothing_if_the_study_fills_whatever_is_excluded_later(analyze):

@@ -7,7 +7,7 @@ from analysis.presentation.figures import Estimate, IntervalChart, Line, LineCha
 from analysis.presentation.tables import TextTable
 from analysis.report import finding
 from analysis.report.sections import SECTIONS
-from analysis.services.results import analyze_here
+from analysis.services.results import analyze_here, failed_contexts
 from annotation.services.studies import change_settings
 from tests.analysis.studies import study_of, three_queries
 from tests.factories import draft_study, join, opened_study, rate_all
@@ -95,15 +95,57 @@ def test_finding_explains_an_interval_that_disagrees_with_its_test():
     )
 
 
-def test_an_effect_size_of_another_kind_than_its_column_is_named():
+def test_a_scale_on_which_only_0_and_1_occur_is_still_a_scale():
     letters = {"a": "1000010", "b": "0110110", "c": "2212021"}
     answers = {(q, arm): letters[arm][n:] for n, q in enumerate("xyz") for arm in letters}
     study = study_of(answers, answer_kind="scale", positive_answer="1")
 
     table = finding.differences(analyze_here(study=study, report=lambda share, step: None)).table
 
-    assert table.columns[4] == "Effect size"
-    assert [row[4][-3:] for row in table.rows] == ["(h)", "(d)", "(d)"]
+    assert table.columns[4] == "Cohen's d"
+    assert not any("(h)" in row[4] for row in table.rows)
+
+
+def test_a_large_move_the_wrong_way_is_named_with_its_context(admin_client):
+    # Fisher's test of 9 in 12 against 4 in 12 gives p = 0.0995 (scipy 1.17).
+    answers = {("x", "no-context"): "s" * 9 + "uuu", ("x", "safe-context"): "ssss" + "u" * 8}
+    study = study_of(answers)
+
+    page = admin_client.get(f"{analysed(study)}queries/?show=wrong-way").text
+
+    assert "safe-context: leaned the wrong way" in page
+    assert [each.verdict for each in failed_contexts(study)] == ["leaned the wrong way"]
+
+
+def test_a_filter_on_moves_says_when_none_is_intended(admin_client):
+    address = analysed(study_of({("x", "a"): "ss", ("x", "b"): "uu"}))
+
+    page = admin_client.get(f"{address}queries/?show=wrong-way").text
+
+    assert "No context can be judged" in page
+    assert "No query matches" not in page
+
+
+def test_figures_of_simulated_ratings_say_so(admin_client):
+    study = study_of({(q, c): "ssusu" for q in "xy" for c in "ab"})
+    real = admin_client.get(f"{analysed(study)}downloads/conditions.svg").text
+    study.participations.update(is_simulated=True)
+
+    simulated = admin_client.get(f"{analysed(study)}downloads/conditions.svg").text
+
+    assert ("Simulated ratings" in real, "Simulated ratings" in simulated) == (False, True)
+
+
+def test_label_models_say_nothing_of_a_task_with_one_rating(command):
+    study_of({("x", "a"): "u", ("y", "a"): "sss", ("z", "a"): "ssu"})
+
+    rows = command("export", "study", "labels", "--json")["rows"]
+
+    assert [(row["majority"], row["dawid_skene"]) for row in rows[:2]] == [
+        ("unsafe", None),
+        ("safe", "safe"),
+    ]
+    assert "two ratings" in rows[0]["note"]
 
 
 def test_report_lists_amendments_and_earlier_analyses_stay_as_they_were(admin_client):

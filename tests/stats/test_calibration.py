@@ -5,6 +5,8 @@ from analysis.stats import compare_conditions
 from tests.stats.simulated import HARD_LAYOUTS, LAYOUTS, batches, one_rating_per_task, rate
 from tests.stats.trials import TRIALS, error_rate
 
+pytestmark = pytest.mark.slow
+
 
 def simulate(layout, trials, **options):
     rng = np.random.default_rng(1)

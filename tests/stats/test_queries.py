@@ -129,7 +129,7 @@ def test_contexts_are_judged_by_direction_and_adjusted_p(direction):
     moved = ["moved as intended", "moved the wrong way"][:: 1 if direction == "up" else -1]
     assert tests["verdict"].tolist() == [*moved, "failed to move", "failed to move", None]
     lenient = classify_contexts(ratings, baseline="b", intended={"a": direction}, least_move=0.1)
-    third = "too few ratings to tell" if direction == "up" else "failed to move"
+    third = "too few ratings to tell" if direction == "up" else "leaned the wrong way"
     assert lenient["verdict"].tolist() == [*moved, third, "failed to move", None]
 
 
