@@ -14,6 +14,7 @@ from analysis.report.sections import SECTIONS, all_cards
 from analysis.report.wording import caution_lines, cautions
 from annotation.answers import format_answers
 from annotation.models import Protocol, Study
+from annotation.plurals import count
 from annotation.services.blinding import EARLY_LOOKS, first_look
 from annotation.services.protocols import SETTINGS
 from annotation.services.quoted_ids import name_remover
@@ -73,9 +74,19 @@ def _embedded(analysis: Analysis, name: str) -> str:
 
 
 def _settings(protocol: Protocol) -> list[tuple[str, str]]:
-    content = protocol.content
+    content = protocol.content | {"ratings_per_task": _ratings_per_task(protocol.content)}
     rows = [(_label(name), _written(name, content[name])) for name in SETTINGS if name in content]
     return [*rows, *((label, _written(name, content[name])) for name, label in PARTS.items())]
+
+
+def _ratings_per_task(content: dict[str, Any]) -> str:
+    """A plan may give each query a count of its own, or leave some queries out."""
+    most, counts = content["ratings_per_task"], list(content.get("query_counts", {}).values())
+    least = min([most, *filter(None, counts)])
+    text = str(most) if least == most else f"{least} to {most}, by query"
+    if left_out := counts.count(0):
+        text += f"; the plan left out {count(left_out, 'query', 'queries')}"
+    return text
 
 
 def _changes(old: Protocol, new: Protocol) -> list[tuple[str, str, str]]:

@@ -58,7 +58,9 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
     report(0.35, "Testing each query")
     queries, result["queries"] = examine_queries(rules, tested, settings)
     report(0.45, "Checking robustness")
-    result["robustness"] = robustness.check(rules, by_response(as_planned), seed=SEED)
+    result["robustness"] = robustness.check(
+        rules, by_response(as_planned), counted_workers=set(counted["worker"].dropna()), seed=SEED
+    )
     report(0.55, "Measuring agreement")
     result["agreement"] = agreement.measure(study, counted, seed=SEED)
     report(0.65, "Aggregating labels")
