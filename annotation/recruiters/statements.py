@@ -110,7 +110,7 @@ def _not_paid(account: Account, refusal: str) -> Iterator[Line]:
         return
     why = f"Marked “Do not pay”: {refusal.rstrip('.')}."
     if account.status == Status.AWAITING_REVIEW:
-        why += " Prolific still pays them after 21 days, unless you reject them there."
+        why += " Prolific still pays the reward after 21 days, unless you reject them there."
     if_paid = replace(account, participation=account.participation._replace(is_paid=True))
     for line in _not_paid(if_paid, ""):
         yield replace(line, standing=Standing.WITHHELD, why=why)
@@ -118,6 +118,8 @@ def _not_paid(account: Account, refusal: str) -> Iterator[Line]:
 
 def _outstanding(account: Account) -> Iterator[Line]:
     terms, recruiter = account.recruitment, recruiter_of(account.recruitment)
+    if terms.pay_by == terms.PayBy.UNPAID:
+        return
     if not recruiter.pays_money:
         if account.has_finished:
             why = f"{recruiter.site} keeps the record of who has had it."

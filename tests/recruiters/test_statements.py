@@ -168,6 +168,12 @@ def test_what_only_a_recruiter_knows_is_not_called_paid_or_owed():
         assert [line.standing for line in statements_of(study)[0].lines] == ["unknown"]
 
 
+def test_an_unpaid_study_owes_nothing():
+    study = recruiting_study("open", terms={"pay_by": "unpaid", "reward_cents": None})
+    finisher(study, 1)
+    assert lines(study) == [[]]
+
+
 def test_a_viewer_sees_no_pay(client):
     study = recruiting_study()
     worker, viewer = finisher(study, 1), User.objects.create(username="ben", is_staff=True)
