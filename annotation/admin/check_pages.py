@@ -1,6 +1,7 @@
 """Set up a study's tutorial, attention checks and gold items."""
 
 import json
+from contextlib import nullcontext
 from typing import Any
 
 from django import forms
@@ -13,12 +14,14 @@ from unfold.widgets import (
 )
 
 from annotation.admin.access import editor_view, researcher, study_page, study_view
+from annotation.admin.editing import EditForm
 from annotation.admin.forms import with_plain_line_ends
 from annotation.answers import MAX_ANSWER_LENGTH
 from annotation.errors import CasebenchError
 from annotation.models import Check, Study, User
 from annotation.quality.checks import delete_check, is_usable, save_check
 from annotation.reading import read_context
+from annotation.services.locking import locked
 
 Kind = Check.Kind
 
@@ -49,7 +52,7 @@ def _text(help_text: str = "", rows: int = 3, **options: Any) -> forms.CharField
     return forms.CharField(required=False, help_text=help_text, widget=widget, **options)
 
 
-class CheckForm(forms.Form):
+class CheckForm(EditForm, forms.Form):
     query = _text()
     context = _text("Optional: plain text, or Contextual Integrity fields as JSON.", rows=6)
     response = _text("Optional: a chatbot’s response, if your tasks have them.")
@@ -100,6 +103,12 @@ def checks(request: HttpRequest, study: Study) -> HttpResponse:
 
 @editor_view
 def edit(request: HttpRequest, study: Study, pk: int = 0, kind: str = "") -> HttpResponse:
+    # Of two saves in the same moment, the second must see what the first has stored.
+    with locked(study.pk) if request.method == "POST" else nullcontext():
+        return _edit(request, study, pk, kind)
+
+
+def _edit(request: HttpRequest, study: Study, pk: int, kind: str) -> HttpResponse:
     check = Check(study=study, kind=kind) if kind else get_object_or_404(study.checks, pk=pk)
     if check.kind not in Kind.values:
         raise Http404

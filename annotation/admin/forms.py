@@ -4,6 +4,7 @@ from django import forms
 from django.db import transaction
 from unfold import widgets
 
+from annotation.admin.editing import EditForm
 from annotation.answers import format_answers, parse_answers
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, User
@@ -27,11 +28,10 @@ class AnswersField(forms.CharField):
         except CasebenchError as error:
             raise forms.ValidationError(str(error)) from None
 
-    def has_changed(self, initial: Any, data: Any) -> bool:
-        return super().has_changed(self.prepare_value(initial), data)
 
+class StudySettingsForm(EditForm, forms.ModelForm[Study]):
+    why_fixed = "The study opened while you were editing, which fixed this setting."
 
-class StudySettingsForm(forms.ModelForm[Study]):
     answers = AnswersField(
         widget=widgets.UnfoldAdminTextareaWidget(attrs={"rows": 5}),
         help_text="One on each line. To store one thing and show another, write "
@@ -70,9 +70,6 @@ class StudySettingsForm(forms.ModelForm[Study]):
         # One that no query has any longer stays on offer, so that it can be unticked.
         known = dict.fromkeys([*categories(self.instance), *self.instance.withheld_categories])
         self.fields["withheld_categories"].choices = [(name, name) for name in known]  # type: ignore[attr-defined]
-        # Only what was edited in this form is saved, so a tab left open undoes nothing.
-        for field in self.fields.values():
-            field.show_hidden_initial = True
         for name in FIXED_ONCE_OPEN if self.instance.is_frozen else []:
             self.fields[name].disabled = True
         if first_look(self.instance):
@@ -95,12 +92,8 @@ class StudySettingsForm(forms.ModelForm[Study]):
             self.add_error(setting if setting in self.fields else None, str(error))
 
     def apply(self, *, by: User | None) -> None:
-        changes = {
-            name: with_plain_line_ends(value)
-            for name, value in self.cleaned_data.items()
-            if name in self.changed_data and name != "reason"
-        }
-        reason = self.cleaned_data.get("reason", "")
+        changes = {name: with_plain_line_ends(self.cleaned_data[name]) for name in self.edited}
+        reason = changes.pop("reason", "")
         change_settings(
             study=Study.objects.get(pk=self.instance.pk), changes=changes, by=by, reason=reason
         )

@@ -12,6 +12,7 @@ from unfold.decorators import display
 from unfold.views import ChangeList
 
 from annotation.admin.access import OpenToResearchers, can_edit, is_owner, researcher
+from annotation.admin.editing import EditedInTurn
 from annotation.admin.forms import StudySettingsForm
 from annotation.answers import format_answers
 from annotation.models import Place, Study, Task
@@ -40,7 +41,7 @@ class StudyList(ChangeList):  # type: ignore[misc]
 
 
 @admin.register(Study)
-class StudyAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
+class StudyAdmin(EditedInTurn, OpenToResearchers, ModelAdmin):  # type: ignore[misc]
     list_display = ["title", "slug", "origin", "status", "task_count", "created_at"]
     search_fields = ["title", "slug"]
     actions = None
@@ -127,6 +128,10 @@ class StudyAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
         if change:
             # Never `obj.save()`: that would write back the draw state as it was when loaded.
             form.apply(by=researcher(request))
+            if set(form.edited) - {"reason"}:
+                self.message_user(request, "The settings are saved.", "success")
+            else:
+                self.message_user(request, "You changed no setting, so nothing was stored.")
         else:
             studies.create_study(obj, by=researcher(request))
 
@@ -134,7 +139,6 @@ class StudyAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
         return redirect(obj)
 
     def response_change(self, request: HttpRequest, obj: Study) -> HttpResponse:
-        self.message_user(request, "The settings are saved.", "success")
         return redirect(obj)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
+from annotation.admin.editing import EditedInTurn, EditForm
 from annotation.models import User
 
 # Access follows a study's owners, not groups and model permissions.
@@ -22,9 +23,13 @@ WORDING: dict[str, Any] = {
 }
 
 
+class ResearcherForm(EditForm, UserChangeForm):  # type: ignore[misc]
+    """A page that was left open must not switch an account back on."""
+
+
 @admin.register(User)
-class ResearcherAdmin(UserAdmin[User], ModelAdmin):  # type: ignore[misc]
-    form = UserChangeForm
+class ResearcherAdmin(EditedInTurn, UserAdmin[User], ModelAdmin):  # type: ignore[misc]
+    form = ResearcherForm
     add_form = UserCreationForm
     change_password_form = AdminPasswordChangeForm
     list_display = ["username", "first_name", "last_name", "email", "is_active", "administrator"]

@@ -6,6 +6,7 @@ from annotation.models import Job, Participation, Study, User
 from annotation.services import lifecycle, studies
 from annotation.services.events import log_event
 from tests.factories import THREE_CONDITIONS, draft_study, import_rows, join, opened_study, rate_all
+from tests.forms import form_on
 
 pytestmark = pytest.mark.django_db
 
@@ -15,19 +16,12 @@ def settings_url(study):
 
 
 def open_settings(client, study):
-    """What a browser would send back if nothing were edited."""
-    form = client.get(settings_url(study)).context["adminform"].form
-    return {
-        name: field.value()
-        for field in form
-        if not field.field.disabled
-        for name in (field.html_name, field.html_initial_name)
-    }
+    return form_on(client.get(settings_url(study)), having="as_shown")
 
 
 def save_settings(client, study, form=None, **changes):
     sent = {
-        name: value.replace("\n", "\r\n") if isinstance(value, str) else value
+        name: value.replace("\r", "").replace("\n", "\r\n") if isinstance(value, str) else value
         for name, value in ((form or open_settings(client, study)) | changes).items()
         if value is not None and value is not False
     }

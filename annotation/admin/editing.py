@@ -1,0 +1,114 @@
+"""Forms that edit something stored, which a colleague may be editing at the same time.
+
+The page carries a fingerprint of each value that it showed. With it, what was edited here can be
+told from what was changed elsewhere since, and both are kept unless they are the same field.
+"""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from django import forms
+from django.db import connection
+from django.http import HttpRequest
+from django.utils.datastructures import MultiValueDict
+from django.utils.html import format_html
+
+SHOWN = "as_shown"
+
+
+class EditForm(forms.BaseForm):
+    """Give it the stored values as `initial`, and put `{{ form.as_shown }}` on the page.
+
+    Fields that were not edited are cleaned to what is stored now. `edited` names the others.
+    """
+
+    why_fixed = "This can no longer be changed."
+    edited: list[str]
+
+    def as_shown(self) -> str:
+        marks = {name: _fingerprint(value) for name, value in self._stored.items()}
+        editable = {name: mark for name, mark in marks.items() if not self.fields[name].disabled}
+        return format_html('<input type="hidden" name="{}" value="{}">', SHOWN, urlencode(editable))
+
+    @cached_property
+    def _stored(self) -> dict[str, Any]:
+        return {each.name: each.field.prepare_value(each.initial) for each in self}
+
+    def full_clean(self) -> None:
+        refusals = self._merge() if self.is_bound else {}
+        super().full_clean()
+        for name, refusal in refusals.items():
+            self.add_error(name if name in self.fields else None, refusal)
+
+    def _merge(self) -> dict[str, str]:
+        """Bring the fields that were left alone up to date, and say which edits cannot stand."""
+        sent = {each.name: each.data for each in self}
+        if SHOWN in self.data:
+            shown = dict(parse_qsl(self.data[SHOWN]))
+        else:
+            shown = {
+                each.name: _fingerprint(self._stored[each.name])
+                for each in self
+                if not each.field.disabled
+            }
+        data: MultiValueDict[str, Any] = MultiValueDict()
+        data.update(self.data)
+        self.edited, refusals = [], {}
+        for name, stored in self._stored.items():
+            if name not in shown or _fingerprint(sent[name]) in (shown[name], _fingerprint(stored)):
+                values = stored if isinstance(stored, list) else [stored]
+                data.setlist(name, [value for value in values if value is not None])
+            elif self.fields[name].disabled:
+                refusals[name] = (
+                    f"{self.why_fixed} Your change to {_quoted(sent[name])} was not stored. "
+                    "Save again to store your other changes."
+                )
+            elif _fingerprint(stored) != shown[name]:
+                refusals[name] = (
+                    f"While you were editing, somebody changed this to {_quoted(stored)}. Nothing "
+                    "was stored. Save again to replace their version with what is shown here."
+                )
+            else:
+                self.edited.append(name)
+        for name in shown.keys() - self.fields.keys():
+            if name in self.data and _fingerprint(self.data[name]) != shown[name]:
+                refusals[name] = (
+                    f"While you were editing, the field in which you gave "
+                    f"{_quoted(self.data[name])} ceased to apply, so that was not stored. Save "
+                    "again to store your other changes."
+                )
+        self.data = data
+        return refusals
+
+
+class EditedInTurn:
+    """For a model admin whose form is an `EditForm`."""
+
+    change_form_before_template = "study/_as_shown.html"
+
+    def get_object(self, request: HttpRequest, *arguments: Any) -> Any:
+        found = super().get_object(request, *arguments)  # type: ignore[misc]
+        # Of two saves in the same moment, the second must see what the first has stored.
+        if found and request.method == "POST" and connection.in_atomic_block:
+            rows = type(found)._base_manager.select_for_update(no_key=True)
+            found.refresh_from_db(from_queryset=rows)
+        return found
+
+
+def _as_text(value: Any) -> str:
+    """The same for a stored value and for what a browser sends back when it is not edited."""
+    if isinstance(value, list):
+        return ", ".join(sorted(map(str, value)))
+    if isinstance(value, bool):
+        return "ticked" if value else "not ticked"
+    return "" if value is None else "\n".join(str(value).strip().splitlines())
+
+
+def _fingerprint(value: Any) -> str:
+    return hashlib.sha256(_as_text(value).encode()).hexdigest()[:12]
+
+
+def _quoted(value: Any) -> str:
+    return f"“{text}”" if (text := _as_text(value)) else "nothing"
