@@ -15,7 +15,7 @@ from analysis.exports.tables import TABLES
 from analysis.models import Analysis
 from analysis.report.document import html_report
 from analysis.services.results import keep, latest_analysis, note_export, queue_analysis
-from annotation.api.base import StudyView, study_for
+from annotation.api.base import StudyView
 from annotation.api.files import file_responses
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.api.studies import StudySerializer, study_reply
@@ -87,7 +87,8 @@ class ExportOptionsSerializer(serializers.Serializer[Any]):
     private = serializers.BooleanField(
         default=False,
         help_text="True adds times and reviewers' reasons to `ratings`, which then must not be "
-        "published. `participations` and the payment lists are always private.",
+        "published. `participations` and the payment lists are always private. Private files "
+        "are for editors and owners.",
     )
 
 
@@ -106,8 +107,6 @@ class Exports(StudyView):
         """Stream a whole table. Those that come from the analysis need an up-to-date one."""
         if table not in TABLES:
             raise NotFound(f"There is no table “{table}”. The tables are: {', '.join(TABLES)}.")
-        if TABLES[table].is_payment_list:
-            study_for(self.researcher, slug, "editor")
         if TABLES[table].needs_analysis:
             require_unblinded(self.study)
             _require_current_analysis(self.study)

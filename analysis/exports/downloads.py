@@ -1,9 +1,8 @@
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, StreamingHttpResponse
 
 from analysis.exports.service import Export, start_export
 from analysis.exports.tables import TABLES
-from annotation.admin.access import can_edit, researcher, study_view
+from annotation.admin.access import researcher, study_view
 from annotation.downloads import saved_as
 from annotation.models import Study
 
@@ -14,8 +13,6 @@ def download(
 ) -> StreamingHttpResponse:
     if table not in TABLES or extension not in TABLES[table].extensions:
         raise Http404
-    if TABLES[table].is_payment_list and not can_edit(request, study):
-        raise PermissionDenied
     private, user = request.GET.get("private") == "true", researcher(request)
     return as_download(
         start_export(study=study, name=table, extension=extension, by=user, private=private)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from analysis.exports.table import Rows
 from analysis.exports.tables import FOR_PUBLISHING, TABLES
 from analysis.exports.writers import WRITERS, write_json_list, write_payment_list
+from annotation.access.confidential import require_private_access
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.services.blinding import require_unblinded
@@ -64,13 +65,14 @@ def start_export(
     *, study: Study, name: str, extension: str | None, by: User | None, private: bool = False
 ) -> Export:
     """Check that the table may be exported, and log that it was. `by` is None for commands."""
+    is_private = private or (name in TABLES and name not in FOR_PUBLISHING)
+    if is_private:
+        require_private_access(by, study)
     extension = check_export(study=study, name=name, extension=extension, private=private)
     table = TABLES[name]
     if not table.is_payment_list:
         require_unblinded(study)
-    elif by and not Study.objects.editable_by(by).filter(pk=study.pk).exists():
-        raise CasebenchError("Payment lists hold recruiters' ids, so only editors can have them.")
-    rows, is_private = table.rows_of(study, private=private), private or name not in FOR_PUBLISHING
+    rows = table.rows_of(study, private=private)
     export = Export(study, name, extension, table.columns(study), rows, is_private)
     log_event(study, "export", f"Exported {export.filename}.", by=by)
     return export

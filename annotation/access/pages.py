@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from annotation.access.roles import Role, role_of
 from annotation.access.sharing import members, set_role
@@ -22,6 +22,8 @@ ROLES = {role.label: role for role in Role}
 class RoleForm(forms.Form):
     username = forms.CharField(max_length=150)
     role = forms.ChoiceField(choices=[(name, name) for name in [*ROLES, "none"]])
+    # The role that the page showed them to have.
+    held = forms.ChoiceField(choices=[(name, name) for name in [*ROLES, "none"]], required=False)
 
 
 @study_view
@@ -31,14 +33,22 @@ def sharing(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 @owner_view
-@require_POST
 def share(request: HttpRequest, study: Study) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("access:sharing", study.slug)
     form, user = RoleForm(request.POST), researcher(request)
     if not form.is_valid():
         return _page(request, study, problem="Give a user name and a role.")
     username, role = form.cleaned_data["username"], ROLES.get(form.cleaned_data["role"])
+    held = form.cleaned_data["held"]
     try:
-        set_role(study=study, username=username, role=role, by=user)
+        set_role(
+            study=study,
+            username=username,
+            role=role,
+            by=user,
+            only_from=[ROLES.get(held)] if held else None,
+        )
     except CasebenchError as error:
         return _page(request, study, problem=str(error))
     messages.success(

@@ -1,5 +1,7 @@
 """Give researchers a role in a study, or take it away."""
 
+from collections.abc import Collection
+
 from annotation.access.roles import Role
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
@@ -13,8 +15,15 @@ def members(study: Study) -> dict[User, Role]:
     return dict(sorted(found.items(), key=lambda item: (-item[1], item[0].username)))
 
 
-def set_role(*, study: Study, username: str, role: Role | None, by: User | None) -> None:
-    """Replace whatever role they have. `None` leaves them with no access."""
+def set_role(
+    *,
+    study: Study,
+    username: str,
+    role: Role | None,
+    by: User | None,
+    only_from: Collection[Role | None] | None = None,
+) -> None:
+    """Replace their role, if it is one of `only_from`. A role of `None` stands for no access."""
     user = User.objects.filter(username=username).first()
     if user is None:
         raise CasebenchError(
@@ -25,6 +34,12 @@ def set_role(*, study: Study, username: str, role: Role | None, by: User | None)
         before = members(current)
         if before.get(user) == role:
             return
+        if only_from is not None and (held := before.get(user)) not in only_from:
+            now = f"has the role of {held.label} already" if held else "no longer has access"
+            raise CasebenchError(
+                f"{user} {now}, so nothing was changed. "
+                + ("Change the role beside their name." if held else "You can add them again.")
+            )
         if role and not user.is_active:
             raise CasebenchError(f"The account “{username}” is switched off.")
         owners = [each for each, held in before.items() if held == Role.OWNER and each.is_active]

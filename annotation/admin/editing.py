@@ -107,7 +107,8 @@ def _as_text(value: Any) -> str:
 
 
 def _fingerprint(value: Any) -> str:
-    return hashlib.sha256(_as_text(value).encode()).hexdigest()[:12]
+    text = "" if value is False else _as_text(value)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _quoted(value: Any) -> str:

@@ -77,6 +77,9 @@ class StudySettingsForm(EditForm, forms.ModelForm[Study]):
                 " Results could already be seen, so the tests keep the ratings per task and the "
                 "analysis settings that they had then, and a change to those gives a follow-up."
             )
+        # Django keeps a declared field that the page leaves out, which would come back empty.
+        on_page = self._meta.fields or ()
+        self.fields = {name: field for name, field in self.fields.items() if name in on_page}
 
     def clean(self) -> None:
         super().clean()

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from annotation.access.confidential import ways_in
 from annotation.admin.access import editor_view, researcher, rights, study_page, study_view
 from annotation.admin.forms import CloneForm
 from annotation.downloads import saved_as
@@ -18,7 +19,7 @@ from annotation.quality.checks import usable_checks
 from annotation.quality.guards import paid_participations
 from annotation.quality.review import awaiting_review
 from annotation.recruiters.platforms import OPEN
-from annotation.recruiters.recruitment import link_to_paste, recruiter_of, recruitment_of
+from annotation.recruiters.recruitment import recruiter_of, recruitment_of
 from annotation.services import lifecycle
 from annotation.services.assignment import planned_targets
 from annotation.services.batches import batch_size
@@ -59,8 +60,9 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
         recruitment = recruitment_of(study)
         context["recruiter"] = recruitment.recruiter != OPEN and recruiter_of(recruitment)
         return study_page(request, study, "study/setup.html", context)
-    context["entry_url"] = link_to_paste(study, request)
-    context["codes"] = [(ending.label, study.codes[ending]) for ending in Ending]
+    if ways := ways_in(study, researcher(request), request):
+        context["entry_url"] = ways.link_to_paste
+        context["codes"] = [(ending.label, ways.codes[ending]) for ending in Ending]
     context["protocol"] = study.protocols.last()
     return study_page(request, study, "study/overview.html", context)
 

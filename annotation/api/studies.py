@@ -10,6 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation.access.confidential import ways_in
 from annotation.access.roles import Role, role_of
 from annotation.api.base import ApiView, StudyView
 from annotation.api.settings import SETTINGS, SettingsSerializer
@@ -18,7 +19,6 @@ from annotation.services import lifecycle, studies
 from annotation.services.blinding import is_blinded
 from annotation.services.cloning import clone_study
 from annotation.services.design_cautions import design_cautions
-from annotation.services.links import entry_url
 
 
 class ListedStudySerializer(serializers.ModelSerializer[Study]):
@@ -35,9 +35,11 @@ class StudySerializer(SettingsSerializer):
     warnings = serializers.SerializerMethodField(
         help_text="What its design cannot show. Read these before opening it."
     )
-    entry_url = serializers.SerializerMethodField(help_text="The link for workers, once open.")
-    codes = serializers.DictField(
-        child=serializers.CharField(), read_only=True, help_text="What workers get, by ending."
+    entry_url = serializers.SerializerMethodField(
+        help_text="The link for workers, once open. Null for viewers."
+    )
+    codes = serializers.SerializerMethodField(
+        help_text="What workers get, by ending. Empty for viewers."
     )
 
     class Meta(SettingsSerializer.Meta):
@@ -66,7 +68,12 @@ class StudySerializer(SettingsSerializer):
         return [] if study.origin == Study.Origin.IMPORTED else list(design_cautions(study))
 
     def get_entry_url(self, study: Study) -> str | None:
-        return entry_url(study, self.context["request"]) if study.is_frozen else None
+        ways = ways_in(study, self.context["request"].user, self.context["request"])
+        return ways.link if ways and study.is_frozen else None
+
+    def get_codes(self, study: Study) -> dict[str, str]:
+        ways = ways_in(study, self.context["request"].user, self.context["request"])
+        return ways.codes if ways else {}
 
 
 class NewStudySerializer(SettingsSerializer):

@@ -16,3 +16,18 @@ class Tally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.count} until {self.expires_at:%H:%M}"
+
+
+class SentForm(models.Model):
+    """A form that a researcher has sent, kept so that sending it again does nothing more.
+
+    Its key, and the key to its reply, are both derived from the request, which is not stored.
+    """
+
+    key = models.CharField(max_length=64, primary_key=True)
+    sent_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    # None while the form is being acted on. Empty if that failed, and once the reply is old.
+    sealed_reply = models.BinaryField(null=True)
+
+    def __str__(self) -> str:
+        return f"A form sent at {self.sent_at:%H:%M}"

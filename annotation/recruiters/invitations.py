@@ -9,6 +9,8 @@ from annotation.errors import CasebenchError
 from annotation.models import Participation, Study, User
 from annotation.models.participations import id_key
 from annotation.models.recruiting import Invitation
+from annotation.plurals import count
+from annotation.reading.messages import quote_all
 from annotation.recruiters.ids import MAX_ID_LENGTH
 from annotation.recruiters.platforms.invitations import PARAMETER
 from annotation.services.events import log_event
@@ -26,17 +28,37 @@ class Invited:
     participation: Participation | None
 
 
-def invite(*, study: Study, names: Iterable[str], by: User | None) -> int:
-    """Make a link for each name that has none, and return how many were made."""
+@dataclass(frozen=True)
+class NewLinks:
+    made: int
+    # Names that had a link already, or that stood on an earlier line too.
+    repeated: list[str]
+
+    def __str__(self) -> str:
+        made = f"Made {count(self.made, 'link')}."
+        if not self.repeated:
+            return made
+        return (
+            f"{made} A name gets one link, whatever its capitals, so no second one was made for "
+            f"{quote_all(self.repeated)}. If that is another person, invite them again with "
+            "something that tells them apart, such as an initial."
+        )
+
+
+def invite(*, study: Study, names: Iterable[str], by: User | None) -> NewLinks:
+    """Make a link for each name that has none."""
     wanted: dict[str, str] = {}
+    repeated = []
     for number, name in enumerate(map(str.strip, names), start=1):
         if name and not _is_usable_name(name):
             raise CasebenchError(
                 f"Line {number}: a name starts with a letter or digit, has at most 200 "
                 "characters, and holds no tab, brace or percent sign."
             )
-        if name:
-            wanted.setdefault(id_key(name), name)
+        if id_key(name) in wanted:
+            repeated.append(name)
+        elif name:
+            wanted[id_key(name)] = name
     if not 1 <= len(wanted) <= MAX_AT_ONCE:
         raise CasebenchError(f"Give from 1 to {MAX_AT_ONCE:,} names, one on each line.")
     with locked(study.pk) as current:
@@ -47,7 +69,8 @@ def invite(*, study: Study, names: Iterable[str], by: User | None) -> int:
         Invitation.objects.bulk_create(new, batch_size=500)
         if new:
             log_event(current, "recruit", f"Made {len(new):,} personal links.", by=by)
-    return len(new)
+    repeated += [name for key, name in wanted.items() if key in known]
+    return NewLinks(len(new), list(dict.fromkeys(repeated)))
 
 
 def _is_usable_name(name: str) -> bool:

@@ -42,6 +42,8 @@ def clone_study(
         add_default_checks(clone)
     barred = " Its workers are turned away." if bar_workers else ""
     log_event(clone, "clone", f"Cloned from “{study.slug}”.{barred}", by=by)
+    needs = " It turns this study's workers away, by their ids." if bar_workers else ""
+    log_event(study, "clone", f"Made the clone “{clone.slug}”.{needs}", by=by)
     return clone
 
 

@@ -52,6 +52,7 @@ JOB_HANDLERS = {
 PERIODIC_WORK = {
     **JOB_UPKEEP,
     "annotation.access.limits.forget_expired": 60,
+    "annotation.access.repeats.forget_old": 600,
     "annotation.services.traces.finish_wiping": 60,
     **importing.PERIODIC,
     "analysis.services.results.refresh_labels": 60,

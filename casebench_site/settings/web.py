@@ -12,6 +12,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "annotation.access.middleware.TooManyMiddleware",
+    "annotation.access.middleware.ButtonAddressMiddleware",
+    "annotation.access.repeats.ActOnceMiddleware",
     "annotation.access.bodies.WholeBodyMiddleware",
 ]
 ROOT_URLCONF = "casebench_site.urls"

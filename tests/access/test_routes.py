@@ -14,9 +14,11 @@ from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.cache import cache
 from django.db import connection, transaction
-from django.test import Client
+from django.middleware.csrf import get_token
+from django.test import Client, RequestFactory
 from django.test.utils import CaptureQueriesContext
 
+from annotation.access import repeats
 from annotation.api.tokens import create_token
 from annotation.models import Participation, Study, User
 from annotation.services.lifecycle import close_study
@@ -32,7 +34,7 @@ pytestmark = pytest.mark.django_db
 CHANGES = ["POST", "PUT", "PATCH", "DELETE"]
 WRITE = re.compile(r'(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) "(\w+)"')
 FORM = re.compile(r'<form[^>]*method="post".*?</form>', re.DOTALL)
-BOOKKEEPING = {"django_session", "annotation_apitoken"}
+BOOKKEEPING = {"django_session", "annotation_apitoken", "annotation_sentform"}
 # Downloads that hold nothing that a study collected.
 NOT_LOGGED = {"study:protocol", "importing:template", "archives:settings", "api:settings_file"}
 
@@ -51,6 +53,7 @@ class Answer:
     text: str
     written: set[str]
     is_download: bool
+    filename: str
 
     @property
     def is_refusal(self):
@@ -80,6 +83,7 @@ def ask(client, method, path):
         written={found[1] for query in queries if (found := WRITE.match(query["sql"] or ""))}
         - BOOKKEEPING,
         is_download="attachment" in response.get("Content-Disposition", ""),
+        filename=response.get("Content-Disposition", ""),
     )
 
 
@@ -200,7 +204,8 @@ def test_owner_of_another_study_sees_and_changes_nothing(private):
 def test_viewer_changes_nothing_and_sees_no_recruiters_id(private):
     client, faults = member("viewers", private["slug"], private["benchmark"]), []
     draft_study(slug="own").owners.add(User.objects.get(username="viewers"))
-    hidden = [RECRUITERS_ID, *tokens()]
+    hidden = [RECRUITERS_ID, *tokens(), private["study"].entry_key]
+    hidden += private["study"].codes.values()
     theirs = [each for each in private_addresses(private) if each.names_study or each.names_object]
     for address, method in visits(theirs, ["GET", *CHANGES]):
         answer = ask(client, method, address.path)
@@ -209,12 +214,45 @@ def test_viewer_changes_nothing_and_sees_no_recruiters_id(private):
         is_allowed = only_reads or (address.name.startswith("admin:") and answer.status == 302)
         if written or not (answer.is_refusal or is_allowed):
             faults.append(f"{method} {address.path}: {answer.status} {written}")
+        if "private-" in answer.filename:
+            faults.append(f"{method} {address.path} gives {answer.filename}")
         if shows(answer, hidden, address.path):
-            faults.append(f"{method} {address.path} shows who a worker is")
+            faults.append(f"{method} {address.path} shows who a worker is, or how to become one")
         # Django's own pages put their menus and dialogues inside the form.
         for form in [] if address.name.startswith("admin:") else FORM.findall(answer.text):
             if "<button" in form and "/logout/" not in form:
                 faults.append(f"{address.path} offers {form.partition('>')[0]}>")
+
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.slow
+def test_every_form_that_is_sent_twice_reaches_its_page_once(private, monkeypatch):
+    reached, faults = [], []
+    admit = repeats.ActOnceMiddleware.process_view
+
+    def watched(*arguments):
+        reply = admit(*arguments)
+        reached.append(reply is None)
+        return reply
+
+    monkeypatch.setattr(repeats.ActOnceMiddleware, "process_view", watched)
+    owner = researcher(private["user"])
+    for address in private_addresses(private):
+        if address.name.startswith("api:") or address.name == "admin:logout":
+            continue
+        reached.clear()
+        form = {"csrfmiddlewaretoken": get_token(RequestFactory().get("/"))}
+        with transaction.atomic():
+            first, second = (owner.post(address.path, form) for _ in range(2))
+            first.getvalue(), second.getvalue()
+            transaction.set_rollback(True)
+        is_same = first.get("Location") == second.get("Location")
+        # Neither a refusal nor a download has done anything that could be done twice.
+        if first.status_code >= 400 or first.streaming:
+            continue
+        if reached != [True, False] or not is_same or first.content != second.content:
+            faults.append(f"{address.path}: {reached}, {second.status_code}")
 
     assert not faults, "\n".join(faults)
 
