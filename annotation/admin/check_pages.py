@@ -19,7 +19,13 @@ from annotation.admin.forms import with_plain_line_ends
 from annotation.answers import MAX_ANSWER_LENGTH
 from annotation.errors import CasebenchError
 from annotation.models import Check, Study, User
-from annotation.quality.checks import delete_check, is_usable, save_check
+from annotation.quality.checks import (
+    check_cautions,
+    checks_per_worker,
+    delete_check,
+    is_usable,
+    save_check,
+)
 from annotation.reading import read_context
 from annotation.services.locking import locked
 
@@ -98,7 +104,12 @@ def checks(request: HttpRequest, study: Study) -> HttpResponse:
         }
         for kind in Kind
     ]
-    return study_page(request, study, "study/checks.html", {"groups": groups})
+    context = {
+        "groups": groups,
+        "given": checks_per_worker(study),
+        "cautions": list(check_cautions(study)),
+    }
+    return study_page(request, study, "study/checks.html", context)
 
 
 @editor_view

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.db import transaction
+from django.db.models import Min
 from unfold import widgets
 
 from annotation.admin.editing import EditForm
@@ -72,6 +73,13 @@ class StudySettingsForm(EditForm, forms.ModelForm[Study]):
         self.fields["withheld_categories"].choices = [(name, name) for name in known]  # type: ignore[attr-defined]
         for name in FIXED_ONCE_OPEN if self.instance.is_frozen else []:
             self.fields[name].disabled = True
+        own = self.instance.queries.filter(ratings_per_task__gt=0)
+        least = own.aggregate(least=Min("ratings_per_task"))["least"]
+        if least and least != self.instance.ratings_per_task and "ratings_per_task" in self.fields:
+            self.fields["ratings_per_task"].help_text = (
+                f"A plan gave each query its own count, from {least:,} up, and this is the most "
+                "that a task gets. If you change it, queries with a lower count keep theirs."
+            )
         if first_look(self.instance):
             self.fields["reason"].help_text += (
                 " Results could already be seen, so the tests keep the ratings per task and the "

@@ -27,6 +27,11 @@ class Invited:
     link: str
     participation: Participation | None
 
+    @property
+    def is_used(self) -> bool:
+        """Opening a link is not using it: mail scanners open every link."""
+        return bool(self.participation and self.participation.state != Participation.State.ARRIVED)
+
 
 @dataclass(frozen=True)
 class NewLinks:
@@ -80,9 +85,19 @@ def _is_usable_name(name: str) -> bool:
 
 
 def withdraw_invitation(*, study: Study, token: str, by: User | None) -> None:
-    """The link stops working. Whoever has already used it keeps their own page."""
-    if token.isalnum() and study.invitations.filter(token=token).delete()[0]:
-        log_event(study, "recruit", "Withdrew a personal link.", by=by)
+    """The link stops working. Whoever has answered the consent page keeps their own page."""
+    with locked(study.pk) as current:
+        invitation = current.invitations.filter(token=token).first() if token.isalnum() else None
+        if invitation is None:
+            return
+        ids = current.recruiter_ids.filter(key=id_key(invitation.name))
+        opened = current.participations.filter(
+            pk__in=ids.values("participation"), state=Participation.State.ARRIVED
+        )
+        for participation in opened.select_for_update():
+            participation.delete()
+        invitation.delete()
+        log_event(current, "recruit", "Withdrew a personal link.", by=by)
 
 
 def invited(study: Study, request: HttpRequest | None = None) -> list[Invited]:

@@ -48,6 +48,8 @@ NAMING_SETTINGS = frozenset({"withheld_categories", "policy_labels", "intended_m
 SHAPE_PLAN = {
     "ratings_per_task",
     "tasks_per_worker",
+    "one_query_per_group",
+    "answer_kind",
     "withheld_categories",
     "stop_when_settled",
     "baseline",
@@ -212,8 +214,10 @@ def apply_changes(study: Study, changes: Mapping[str, Any]) -> list[str]:
     if query_counts is not None:
         _set_query_counts(study, query_counts)
     elif "ratings_per_task" in changed:
-        # One number for the study means one number for all its queries.
-        study.queries.filter(ratings_per_task__gt=0).update(ratings_per_task=None)
+        # Where a plan gave each query its own count, the setting is the most that a task gets.
+        # Queries that had the most, or have more than the new number, follow it.
+        most = min(before["ratings_per_task"] or 1, study.ratings_per_task or 1)
+        study.queries.filter(ratings_per_task__gte=most).update(ratings_per_task=None)
     if baseline and _set_baseline(study, baseline):
         changed.append("baseline")
     if NAMING_SETTINGS.intersection(changed):

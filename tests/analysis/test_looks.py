@@ -161,7 +161,7 @@ def test_a_count_for_each_query_is_kept_through_a_top_up(analyze):
 
     result = analyze()
 
-    assert (result["conditions"][0]["ratings"], result["follow_up"]["added_ratings"]) == (4, 4)
+    assert (result["conditions"][0]["ratings"], result["follow_up"]["added_ratings"]) == (4, 1)
 
 
 @pytest.mark.parametrize(

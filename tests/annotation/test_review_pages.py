@@ -21,13 +21,17 @@ def test_reinstated_worker_whose_places_were_refilled_is_shown_as_surplus(admin_
     study = opened_study(target=1)
     first = rate_all(join(study))
     decide("exclude", first)
-    rate_all(join(study))
+    second = rate_all(join(study))
 
     data = {"chosen": first.pk, "outcome": "count"}
     page = admin_client.post(page_of(first), data, follow=True).text
 
     assert "Surplus: 3 of their 3 ratings" in page
     assert "0 counted, and 3 surplus" in page
+    assert ">Counts<" not in page
+    assert admin_client.get(PAGE, {"list": "all"}).text.count(">Counts<") == 1
+    decide("exclude", second)
+    assert ">Counts<" in admin_client.get(page_of(first)).text
 
 
 def test_bulk_exclusion_that_pauses_the_study_says_so(admin_client):

@@ -112,7 +112,7 @@ def test_an_address_that_is_not_the_recruiters_is_refused(recruiter, pasted):
 def test_a_personal_link_admits_one_person_until_it_is_withdrawn(ada, browser):
     study = recruiting_study("invitations")
     ada.post(url("invitations", study), {"names": "P-01\r\n\r\np-01\r\nP-02 "})
-    assert invite(study=study, names=["P-02"], by=None) == 0
+    assert invite(study=study, names=["P-02"], by=None).made == 0
     first, second = invited(study)
     paths = [entry_path(study) + f"?invitation={e.invitation.token}" for e in (first, second)]
     assert browser.get(paths[0]).url == browser.get(paths[0]).url
