@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('annotation', '0007_earlier_payments'),
+        ('annotation', '0008_share_at_look'),
     ]
 
     operations = [
