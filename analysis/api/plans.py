@@ -23,12 +23,15 @@ from annotation.models import Job
 
 class PlanSerializer(serializers.ModelSerializer[Plan]):
     study = serializers.SlugField(source="study.slug", allow_null=True)
+    is_followed = serializers.BooleanField(
+        read_only=True, help_text="It was the last applied to its study, and still describes it."
+    )
 
     class Meta:
         model = Plan
         fields = [
             *("id", "name", "method", "inputs", "result", "simulation"),
-            *("study", "applied_at", "created_at"),
+            *("study", "applied_at", "is_followed", "created_at"),
         ]
 
 
@@ -151,11 +154,13 @@ class ApplyPlan(PlanView):
         operation_id="apply_plan", request=ApplicationSerializer, responses=StudySerializer
     )
     def post(self, request: Request, pk: int) -> Response:
-        """Set a draft's targets, and what else the plan decides."""
+        """Set a draft's targets, and what else the plan decides. Another study's plan is copied."""
         study = study_for(self.researcher, self.read(ApplicationSerializer)["study"], "editor")
         require_crowd_study(study)
-        plans.apply_plan(plan=self.plan_to_change(), study=study, by=self.researcher)
-        return study_reply(request, study)
+        notes = plans.apply_plan(plan=self.plan_to_change(), study=study, by=self.researcher)
+        reply = study_reply(request, study)
+        reply.data["warnings"] = [*notes, *reply.data["warnings"]]
+        return reply
 
 
 class SimulatePlan(PlanView):

@@ -1,8 +1,12 @@
+from copy import copy
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from annotation.models import Job, Study, User
+from annotation.services.events import log_event
 
 
 class PlanQuerySet(models.QuerySet["Plan"]):
@@ -46,3 +50,42 @@ class Plan(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("planner:plan", args=[self.pk])
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether it is the last that was applied to its study, and still describes that study."""
+        if not (self.applied_at and self.study and self.study.plan_summary):
+            return False
+        return self == Plan.last_applied(self.study)
+
+    @classmethod
+    def last_applied(cls, study: Study) -> "Plan | None":
+        return study.plans.exclude(applied_at=None).order_by("applied_at", "pk").last()
+
+    def record_as_applied(self, study: Study) -> None:
+        """A plan that belongs to another study stays there, and this one gets a copy."""
+        plan = self
+        if self.study_id not in (None, study.pk):
+            plan = copy(self)
+            plan.pk = plan.simulation_job = None
+        plan.study, plan.applied_at = study, timezone.now()
+        plan.save(update_fields=["study", "applied_at"] if plan.pk else None)
+
+    @classmethod
+    def copy_to_clone(cls, study: Study, clone: Study) -> None:
+        """A clone has all the queries, so it follows only a plan that left none out."""
+        plan = cls.last_applied(study)
+        if bring_back_queries(clone):
+            note = "It has all the queries, including those that the original's plan left out."
+            log_event(clone, "plan", note, by=None)
+        elif plan and plan.is_followed:
+            plan.record_as_applied(clone)
+
+
+def bring_back_queries(study: Study) -> int:
+    """Give a draft's workers the queries that a plan left out, and return their number."""
+    brought_back = study.queries.filter(ratings_per_task=0).update(ratings_per_task=None)
+    if brought_back:
+        study.plan_summary = ""
+        study.save(update_fields=["plan_summary"])
+    return brought_back

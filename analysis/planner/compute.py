@@ -1,6 +1,7 @@
 """Run one of the planner's methods. This loads scipy, so import it where it is needed."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from functools import lru_cache
@@ -41,18 +42,24 @@ def complete_inputs(method: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def compute_plan(
-    method: str, inputs: Mapping[str, Any], pilot: Study | None, study: Study | None = None
+    method: str,
+    inputs: Mapping[str, Any],
+    pilot: Study | None,
+    study: Study | None = None,
+    *,
+    called: Callable[[str], str] = str,
 ) -> dict[str, Any]:
     """Return the result with its wording. The caller has found the pilot and may see it.
 
-    A plan that is made for a `study` takes the groups of its queries from there.
+    A plan that is made for a `study` takes the groups of its queries from there. `called`
+    gives the name by which the caller's user knows an input, for errors.
     """
     if pilot:
         _check_pilot(pilot)
     try:
         result = _compute(method, inputs, pilot, study)
     except StatsError as error:
-        raise CasebenchError(str(error)) from None
+        raise CasebenchError(_with_names(str(error), inputs, called)) from None
     notes = [*result.get("notes", []), *result.get("variance", {}).get("notes", [])]
     if pilot:
         result["pilot_version"] = pilot.data_version
@@ -76,6 +83,14 @@ def compute_plan(
     result["notes"] = list(dict.fromkeys(notes))
     # Through JSON, so that a new result and a stored one are alike.
     return dict(json.loads(json.dumps(result | describe(method, inputs, result), allow_nan=False)))
+
+
+def _with_names(error: str, inputs: Mapping[str, Any], called: Callable[[str], str]) -> str:
+    """The statistics name an argument at the start of an error, or anywhere if it is no word."""
+    names = {RENAMED.get(name, name): called(name) for name in inputs}
+    if "max_queries" in names:
+        names["queries"] = names["max_queries"]
+    return re.sub(r"^\w+(?= must | is )|\w+_\w+", lambda name: names.get(name[0], name[0]), error)
 
 
 def _check_pilot(pilot: Study) -> None:

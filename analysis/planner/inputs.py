@@ -19,7 +19,12 @@ PRESETS = {"dices": "DICES-350 raters", "casebench": "CASE-Bench raters"}
 COMPARISONS = {"baseline": "Each condition with the baseline", "all": "Every pair of conditions"}
 
 INPUTS = {
-    "difference": Input("Difference to find", 0.1, "In the rate: 0.1 is 10 percentage points."),
+    "difference": Input(
+        "Difference to find",
+        0.1,
+        "In a rate, 0.1 is the step from 50% to 60%. With a pilot on a graded scale, give points "
+        "on that scale.",
+    ),
     "queries": Input("Queries", 100, "Each is rated in every condition.", int),
     "max_queries": Input("Queries available", 450, "The plan may use fewer.", int),
     "conditions": Input("Conditions", 2, "The baseline included.", int),
@@ -67,7 +72,7 @@ INPUTS = {
         optional=True,
     ),
     "budget": Input("Budget", 1000, "For pay, fees and tax together."),
-    "currency": Input("Currency", "£", "Only a label.", str),
+    "currency": Input("Currency", "£", "£, $ or € also sets a study’s. Nothing is converted.", str),
     "minutes_per_task": Input("Minutes per task", 0.5, "A pilot’s median time is the best guide."),
     "fixed_minutes": Input(
         "Other minutes per worker", 4, "Consent, tutorial, checks, questionnaire."
@@ -78,5 +83,7 @@ INPUTS = {
         "Platform’s fee", 0.333, "On top of pay. Prolific: 0.333 academic, 0.428 corporate."
     ),
     "tax": Input("Tax on the fee", 0.2, "Such as VAT; 0 if none is due."),
-    "attrition": Input("Attrition", 0.1, "The share of paid workers whose ratings will not count."),
+    "attrition": Input(
+        "Attrition", 0.1, "The share of workers who will stop partway or be excluded."
+    ),
 }

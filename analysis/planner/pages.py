@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -19,6 +20,9 @@ from analysis.planner.methods import METHODS, QUESTIONS
 from annotation.admin.access import admin_page, researcher, rights, study_view
 from annotation.errors import CasebenchError
 from annotation.models import Study
+from annotation.recruiters.spending import plan_cautions
+
+PAGE_SIZE = 100
 
 
 @admin.site.admin_view
@@ -28,6 +32,10 @@ def planner(request: HttpRequest) -> HttpResponse:
 
 @study_view
 def study_planner(request: HttpRequest, study: Study) -> HttpResponse:
+    if "use_all_queries" in request.POST:
+        plans.use_all_queries(study=study, by=researcher(request))
+        messages.success(request, "Workers will get every query that is not withheld.")
+        return redirect(study)
     return _planner(request, study)
 
 
@@ -52,6 +60,12 @@ def _planner(request: HttpRequest, study: Study | None) -> HttpResponse:
             return render(request, "planner/_answer.html", context)
     stored = Plan.objects.visible_to(researcher(request)).select_related("study")
     context["plans"] = (stored.filter(study=study) if study else stored)[:50]
+    if study:
+        context["cautions"] = list(plan_cautions(study))
+        left_out = (
+            study.queries.filter(ratings_per_task=0).order_by("pk").only("study", "key", "text")
+        )
+        context["left_out"] = Paginator(left_out, PAGE_SIZE).get_page(request.GET.get("page"))
     return admin_page(request, "planner/planner.html", study.title if study else "Planner", context)
 
 
@@ -77,7 +91,9 @@ def _compute(method: str, form: PlanForm, study: Study | None) -> dict[str, Any]
     # Imported here, so that processes which only serve workers never load scipy.
     from analysis.planner.compute import compute_plan
 
-    return compute_plan(method, form.cleaned_data, form.pilot, study)
+    return compute_plan(
+        method, form.cleaned_data, form.pilot, study, called=lambda name: f"“{INPUTS[name].label}”"
+    )
 
 
 def _shown(method: str, inputs: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
@@ -122,7 +138,9 @@ def stored_plan(request: HttpRequest, pk: int) -> HttpResponse:
     drafts = drafts.exclude(origin=Study.Origin.IMPORTED)
     try:
         if "apply" in request.POST:
-            return _apply(request, plan, get_object_or_404(drafts, slug=request.POST.get("study")))
+            if not request.POST.get("study"):
+                raise CasebenchError("Choose the study to apply it to.")
+            return _apply(request, plan, get_object_or_404(drafts, slug=request.POST["study"]))
         if "simulate" in request.POST:
             plans.queue_simulation(plan=plan, by=by)
             return redirect(plan)

@@ -1,21 +1,26 @@
 """Store plans, apply them to studies, and confirm them by simulation."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 
 from analysis.models import Plan
+from analysis.models.plans import bring_back_queries
 from analysis.planner.fitting import check_answers, check_fit
 from analysis.planner.methods import METHODS
+from analysis.planner.pay import planned_pay
+from analysis.planner.wording import money
 from annotation.errors import CasebenchError
 from annotation.models import Job, Study, User
-from annotation.recruiters.recruitment import apply_planned_pay
+from annotation.plurals import count
+from annotation.recruiters.spending import drop_planned_pay, take_planned_pay
 from annotation.services.events import log_event
 from annotation.services.jobs import Report, queue_job
 from annotation.services.locking import locked
+from annotation.services.progress import workers_to_recruit
 from annotation.services.studies import apply_changes
 
 JOB_KIND = "simulation"
@@ -47,30 +52,61 @@ def save_plan(
 def apply_plan(*, plan: Plan, study: Study, by: User | None) -> list[str]:
     """Set a draft's targets, and what else the plan decides, or refuse if it does not fit.
 
-    Return how the study differs from the plan. Its protocol says so too.
+    Return how the study differs from the plan, which its protocol says too, and then what the
+    researcher should know about its pay.
     """
     with locked(study.pk) as current:
-        if current.state != Study.State.DRAFT or current.origin == Study.Origin.IMPORTED:
-            raise CasebenchError(
-                f"“{current.slug}” is not a draft that will collect ratings. To change an open "
-                "study's ratings per task, amend its settings."
-            )
+        _require_draft(current)
         apply_changes(current, _changes(plan, current))
         differences = check_fit(plan, current)
+        notes = _set_pay(plan, current, by)
         apply_changes(current, {"plan_summary": " ".join([plan.result["paragraph"], *differences])})
-        if cost := plan.result.get("cost"):
-            apply_planned_pay(
-                study=current,
-                minutes=cost["minutes_per_worker"],
-                pay=cost["pay_per_worker"],
-                currency=plan.inputs["currency"],
-            )
         log_event(current, "plan", f"Applied the plan “{plan}”.", by=by)
-        plan.study = current
-        plan.applied_at = timezone.now()
-        plan.save(update_fields=["study", "applied_at"])
+        plan.record_as_applied(current)
     study.refresh_from_db()
-    return differences
+    return [*differences, *notes]
+
+
+def _require_draft(study: Study) -> None:
+    if study.state != Study.State.DRAFT or study.origin == Study.Origin.IMPORTED:
+        raise CasebenchError(
+            f"“{study.slug}” is not a draft that will collect ratings. To change an open "
+            "study's ratings per task, amend its settings."
+        )
+
+
+def _set_pay(plan: Plan, study: Study, by: User | None) -> list[str]:
+    inputs, cost = plan.inputs, plan.result.get("cost")
+    if not cost:
+        return drop_planned_pay(study=study, by=by)
+    minutes = math.ceil(round(cost["minutes_per_worker"], 6))
+    pay = planned_pay(inputs, cost)
+    notes = take_planned_pay(
+        study=study, pay=pay, minutes=minutes, currency=inputs["currency"], by=by
+    )
+    # A plan that an earlier release stored can have part of a minute. Its pay stands.
+    if minutes > round(cost["minutes_per_worker"], 6):
+        hourly = money(inputs, 60 * cost["pay_per_worker"] / minutes)
+        notes.append(
+            f"Recruiters take whole minutes, and for {minutes} the plan's pay comes to {hourly} an "
+            "hour. Plan again to keep the hourly rate."
+        )
+    if (recruits := workers_to_recruit(study)) != cost["recruits"]:
+        notes.append(
+            f"With its own tasks and {study.attrition_percent}% attrition, the study has "
+            f"{recruits:,} workers to recruit, where the plan has {cost['recruits']:,}."
+        )
+    return notes
+
+
+def use_all_queries(*, study: Study, by: User | None) -> None:
+    """Bring back the queries that a plan left out. The study then no longer follows that plan."""
+    with locked(study.pk) as current:
+        _require_draft(current)
+        if brought_back := bring_back_queries(current):
+            queries = count(brought_back, "query", "queries")
+            log_event(current, "settings", f"Brought back {queries} that a plan left out.", by=by)
+    study.refresh_from_db()
 
 
 def _changes(plan: Plan, study: Study) -> dict[str, Any]:
@@ -90,15 +126,13 @@ def _changes(plan: Plan, study: Study) -> dict[str, Any]:
         changes["tasks_per_worker"] = result["tasks_per_worker"]
         changes["query_counts"] = dict.fromkeys(Layout.of(study).left_out(result["queries"]), 0)
     if "attrition" in inputs:
-        changes["attrition_percent"] = round(100 * inputs["attrition"])
-    if "budget" in inputs and study.origin == Study.Origin.LIVE and result["cost"]["total"]:
-        cost = result["cost"]
-        affordable = int(inputs["budget"] * cost["recruits"] / cost["total"])
-        changes["max_paid"] = max(cost["recruits"], affordable)
+        # Rounded down, so that the study never asks for more workers than the plan paid for.
+        changes["attrition_percent"] = math.floor(round(100 * inputs["attrition"], 6))
     if plan.method == "counts":
         changes["query_counts"] = {
             row["query"]: row["ratings_per_task"] for row in result["counts"]
         }
+        changes["ratings_per_task"] = max(changes["query_counts"].values())
         if changes["query_counts"].keys().isdisjoint(study.queries.values_list("key", flat=True)):
             raise CasebenchError(f"“{study.slug}” has none of the pilot's query ids.")
     return changes

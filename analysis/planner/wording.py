@@ -6,7 +6,9 @@ from typing import Any
 
 from analysis.numbers import percent
 from analysis.planner.methods import METHODS
+from analysis.planner.pay import planned_pay
 from annotation.plurals import count
+from annotation.recruiters.spending import bill_cents
 
 Values = Mapping[str, Any]
 Figures = list[tuple[str, str]]
@@ -84,6 +86,9 @@ def _study(inputs: Values, result: Values) -> tuple[Figures, str]:
         ("Tasks per worker", f"{result['tasks_per_worker']:,}"),
         ("Workers whose ratings count", f"{result['workers']:,}"),
     ]
+    if result["naive_power"] < result["power"]:
+        # It is there to show how much a simple calculator overpromises, and here it does not.
+        del figures[1]
     rated = f"{result['tasks']:,} responses to " if result["tasks"] > queries else ""
     level = _level(inputs["alpha"], result["tests"], "planned comparison")
     paragraph = (
@@ -114,6 +119,9 @@ def _study(inputs: Values, result: Values) -> tuple[Figures, str]:
             ("Workers to recruit", f"{cost['recruits']:,}, each paid {each}"),
             ("Cost", bill),
         ]
+        if (pay := planned_pay(inputs, cost)).cap:
+            most = money(inputs, bill_cents(pay.cap, pay.reward_cents or 0, pay.charges or 0) / 100)
+            figures.append(("The most that it can spend", f"{most}, at its cap of {pay.cap:,}"))
         paragraph += (
             f" Allowing for {_typed(inputs['attrition'])} attrition, {cost['recruits']:,} "
             f"workers will be recruited, and each paid {each}."

@@ -1,6 +1,7 @@
 """How a study finds and pays its workers. Every sum is in whole cents or pence."""
 
 import secrets
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
@@ -13,6 +14,18 @@ from annotation.models.studies import Study
 
 MAX_ESTIMATED_MINUTES = 600
 MAX_PLACES = 1_000_000
+
+
+@dataclass(frozen=True)
+class PlannedPay:
+    """What the study's plan decided about money. The sums are in the study's currency."""
+
+    minutes_per_task: float = 0.5
+    charges: float | None = None
+    """The fee and its tax, as a share of pay."""
+    reward_cents: int | None = None
+    budget_cents: int | None = None
+    cap: int | None = None
 
 
 class Recruitment(models.Model):
@@ -56,6 +69,9 @@ class Recruitment(models.Model):
     )
     reward_cents = models.PositiveIntegerField(null=True)
     top_up_cents = models.PositiveIntegerField(default=0)
+    # The size of the batch that the minutes were set for.
+    timed_batch = models.PositiveIntegerField(null=True)
+    planned = models.JSONField(default=dict)
     content_warning = models.CharField(
         max_length=10,
         choices=ContentWarning,
@@ -76,6 +92,10 @@ class Recruitment(models.Model):
 
     def __str__(self) -> str:
         return f"Recruitment for {self.study}"
+
+    @property
+    def planned_pay(self) -> PlannedPay:
+        return PlannedPay(**self.planned)
 
 
 class ProlificStudy(models.Model):

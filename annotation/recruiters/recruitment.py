@@ -12,7 +12,7 @@ from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, User
 from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, Payment, ProlificStudy, Recruitment
 from annotation.recruiters.interface import Recruiter
-from annotation.recruiters.money import SYMBOLS, money_text
+from annotation.recruiters.money import money_text
 from annotation.recruiters.platforms import OPEN, RECRUITERS
 from annotation.services.batches import batch_size
 from annotation.services.events import log_event
@@ -27,7 +27,6 @@ FIXED_ONCE_PUBLISHED = ("currency", "minutes", "reward_cents", "content_warning"
 # Only suggestions. Pounds and dollars are Prolific's recommended pay.
 USUAL_HOURLY_CENTS = {"GBP": 900, "USD": 1200, "EUR": 1100}
 FIXED_MINUTES = 4
-MINUTES_PER_TASK = 0.5
 
 
 def recruitment_of(study: Study) -> Recruitment:
@@ -62,13 +61,41 @@ def link_to_paste(study: Study, request: HttpRequest | None = None) -> str:
     return entry_url(study, request) + recruiter.query if recruiter.has_one_link else ""
 
 
+def expected_minutes(recruitment: Recruitment) -> int | None:
+    """The estimated minutes, allowing for any change in the batch since they were set."""
+    if not (recruitment.minutes and recruitment.timed_batch):
+        return recruitment.minutes
+    added = batch_size(recruitment.study) - recruitment.timed_batch
+    minutes = recruitment.minutes + added * recruitment.planned_pay.minutes_per_task
+    return max(1, min(math.ceil(round(minutes, 6)), MAX_ESTIMATED_MINUTES))
+
+
+def retimed_terms(recruitment: Recruitment) -> dict[str, int]:
+    """The minutes for the batch as it is now, and a reward at the hourly rate that was set."""
+    minutes, reward = expected_minutes(recruitment), recruitment.reward_cents
+    if not (minutes and recruitment.minutes):
+        return {}
+    pay = {"reward_cents": math.ceil(reward * minutes / recruitment.minutes)} if reward else {}
+    return {"minutes": minutes, **pay}
+
+
 def suggested_terms(recruitment: Recruitment) -> dict[str, int]:
-    """The minutes and reward to offer in the form, until the researcher has set them."""
-    usual = FIXED_MINUTES + MINUTES_PER_TASK * batch_size(recruitment.study)
+    """The minutes and reward for the form, if they are not set or the batch has outgrown them."""
+    per_task = recruitment.planned_pay.minutes_per_task
+    usual = FIXED_MINUTES + per_task * batch_size(recruitment.study)
     minutes = recruitment.minutes or math.ceil(usual)
     reward = math.ceil(USUAL_HOURLY_CENTS[recruitment.currency] * minutes / 60)
     saved = 0 if recruitment.pay_by == PayBy.UNPAID else recruitment.reward_cents
-    return {"minutes": minutes, "reward_cents": reward if saved is None else saved}
+    terms = {"minutes": minutes, "reward_cents": reward if saved is None else saved}
+    is_outgrown = (expected_minutes(recruitment) or 0) > minutes
+    if is_outgrown and not _is_published(recruitment.study):
+        terms |= retimed_terms(recruitment)
+    return terms
+
+
+def _is_published(study: Study) -> bool:
+    twin = ProlificStudy.objects.filter(study=study).first()
+    return bool(twin and twin.is_published)
 
 
 def choose_recruiter(*, study: Study, recruiter: str, by: User | None) -> None:
@@ -123,15 +150,28 @@ def change_terms(*, study: Study, changes: Mapping[str, Any], by: User | None) -
     with locked(study.pk) as current:
         recruitment = recruitment_of(current)
         changed = {k: value for k, value in changes.items() if getattr(recruitment, k) != value}
-        twin = ProlificStudy.objects.filter(study=study).first()
+        is_published = _is_published(current)
         for name, value in changed.items():
-            if name in FIXED_ONCE_PUBLISHED and twin and twin.is_published:
+            if name in FIXED_ONCE_PUBLISHED and is_published:
                 raise SettingError(name, "Prolific fixed this when the study was published.")
             setattr(recruitment, name, value)
         _validate(recruitment, changed)
+        if "minutes" in changes and not is_published:
+            recruitment.timed_batch = batch_size(current)
+        _leave_plan(recruitment, changed)
         recruitment.save()
         if changed:
             log_event(current, "recruit", _describe(recruitment), by=by)
+
+
+def _leave_plan(recruitment: Recruitment, changed: Mapping[str, Any]) -> None:
+    """A plan's paragraph gives the time and pay, so a draft with other terms must drop it."""
+    study, planned = recruitment.study, recruitment.planned_pay
+    is_repriced = changed.keys() & {"minutes", "reward_cents", "top_up_cents", "currency"}
+    if planned.reward_cents and is_repriced and study.state == Study.State.DRAFT:
+        Study.objects.filter(pk=study.pk).update(plan_summary="")
+    if planned.budget_cents and "currency" in changed:
+        recruitment.planned |= {"budget_cents": None}
 
 
 def _validate(recruitment: Recruitment, changed: Mapping[str, Any]) -> None:
@@ -183,30 +223,10 @@ def _describe(recruitment: Recruitment) -> str:
     return f"Changed the terms: {reward}{minutes}, top-up {top_up}{how}."
 
 
-def apply_planned_pay(*, study: Study, minutes: float, pay: float, currency: str) -> None:
-    """Take a plan's time and pay for one worker, in pounds or dollars, as the terms."""
-    codes = {symbol: code for code, symbol in SYMBOLS.items()} | {code: code for code in SYMBOLS}
-    code = codes.get(currency.strip().upper())
-    with locked(study.pk) as current:
-        recruitment = recruitment_of(current)
-        whole_minutes = math.ceil(round(minutes, 6))
-        if not 1 <= whole_minutes <= MAX_ESTIMATED_MINUTES:
-            return
-        recruitment.minutes = whole_minutes
-        is_paid = recruitment.pay_by != PayBy.UNPAID
-        if code != recruitment.currency and has_paid(current):
-            code = None
-        # Pay in a currency that the recruiter lacks is left for the researcher to convert.
-        if is_paid and code and code in (recruiter_of(recruitment).minimum_hourly_cents or SYMBOLS):
-            # Recruiters take whole minutes, so the reward grows with them to keep its rate.
-            recruitment.reward_cents = math.ceil(round(100 * pay * whole_minutes / minutes, 6))
-            recruitment.currency = code
-        recruitment.save()
-
-
 def copy_recruitment(*, study: Study, clone: Study) -> None:
     """Keys, addresses and invitations belong to one run, and stay behind."""
     original = recruitment_of(study)
     if original.pk:
-        names = ("recruiter", "pay_by", *FIXED_ONCE_PUBLISHED, "demographic_columns")
+        names = ["recruiter", "pay_by", *FIXED_ONCE_PUBLISHED, "demographic_columns"]
+        names += ["timed_batch", "planned"]
         Recruitment.objects.create(study=clone, **{name: getattr(original, name) for name in names})

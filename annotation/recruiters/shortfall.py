@@ -1,6 +1,6 @@
 """How many more workers a study needs, and so how many places it should have on Prolific."""
 
-from django.db.models import F, Max, Q, Sum
+from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -8,9 +8,8 @@ from annotation.models import Participation, Study
 from annotation.models.recruiting import Submission
 from annotation.quality.guards import paid_participations
 from annotation.services import places
-from annotation.services.batches import batch_size
 from annotation.services.locking import locked
-from annotation.services.progress import fewest_workers, workers_needed
+from annotation.services.progress import workers_needed, workers_to_fill
 
 State = Participation.State
 
@@ -19,10 +18,7 @@ def workers_still_needed(study: Study) -> int:
     """The fewest who could fill the places that are open. Better too few than paid for nothing."""
     if not study.is_frozen:
         return workers_needed(study)
-    room = F("target") - F("taken")
-    arms = study.tasks.needy().values_list("condition").annotate(total=Sum(room), most=Max(room))
-    batch = batch_size(study)
-    return sum(fewest_workers(total, most, batch=batch) for _, total, most in arms)
+    return sum(workers_to_fill(study, study.tasks.needy(), F("target") - F("taken")).values())
 
 
 def within_cap(study: Study, workers: int) -> int:

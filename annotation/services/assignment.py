@@ -1,7 +1,8 @@
 """Draw a worker's condition and reserve their batch. The caller holds the study's lock."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -17,6 +18,10 @@ from annotation.services.prepared import insert, prepared, prepared_update, save
 MOST_DRAWS_OF_SMALLEST = 4
 MAX_RATIO = 100
 RATIO_TOLERANCE = 0.05
+
+
+# The fields of a `Candidate`, as the database gives them.
+TaskRow = tuple[int, int, str, int]
 
 
 class Candidate(NamedTuple):
@@ -120,43 +125,56 @@ def block_ratios(workers: Mapping[int, int]) -> dict[int, int]:
 def _choose_tasks(study: Study, condition: Condition, rng: Random) -> list[Candidate]:
     assert study.tasks_per_worker, "Opening sets it."
     batch: dict[str | int, Candidate] = {}
-    for candidate in _neediest_first(condition, rng, at_a_time=study.tasks_per_worker):
-        batch.setdefault(_unit(study, candidate.query_id, candidate.group), candidate)
-        if len(batch) == study.tasks_per_worker:
+    size, tasks = study.tasks_per_worker, _unsettled_tasks(condition.pk)
+    rooms = Counter[str | int]()
+    for _, query_id, group, room in tasks:
+        rooms[unit_of(study, query_id, group)] += room
+    # A group that needs every worker still to come must be in this batch, or it takes one more.
+    workers = fewest_workers(rooms.values(), batch=size)
+    urgent = {unit for unit, room in rooms.items() if room == workers > 0}
+    for candidate in _neediest_first(condition, tasks, rng):
+        unit = unit_of(study, candidate.query_id, candidate.group)
+        if unit in urgent or len(batch) + len(urgent) < size:
+            batch.setdefault(unit, candidate)
+            urgent.discard(unit)
+        if len(batch) == size:
             break
     return rng.sample(list(batch.values()), len(batch))
 
 
+def fewest_workers(ratings: Collection[int], *, batch: int) -> int:
+    """Given the ratings that each query or group needs in a condition. Nobody sees one twice."""
+    return max([math.ceil(sum(ratings) / batch), *ratings])
+
+
 @prepared
-def _unsettled_tasks(condition_id: int) -> QuerySet[Task, tuple[int, int, int]]:
-    tasks = Task.objects.offered().filter(condition=condition_id, is_settled=False)
-    return tasks.values_list("pk", "target", "taken")
+def _unsettled_tasks(condition_id: int) -> QuerySet[Task, TaskRow]:
+    return _rows(Task.objects.offered().filter(condition=condition_id, is_settled=False))
 
 
-def _neediest_first(condition: Condition, rng: Random, *, at_a_time: int) -> Iterator[Candidate]:
-    """Ties are shuffled. Full and settled tasks come last, to pad a short batch.
+def _rows(tasks: QuerySet[Task]) -> QuerySet[Task, TaskRow]:
+    return tasks.values_list("pk", "query_id", "query__group", F("target") - F("taken"))
 
-    A batch is a small part of a large study, so tasks are drawn and read only as they are needed.
-    """
-    by_room: dict[int, list[int]] = defaultdict(list)
-    for pk, target, taken in _unsettled_tasks(condition.pk):
-        by_room[target - taken].append(pk)
+
+def _neediest_first(
+    condition: Condition, unsettled: Sequence[TaskRow], rng: Random
+) -> Iterator[Candidate]:
+    """Ties are shuffled. Full and settled tasks come last, to pad a short batch."""
+    by_room: dict[int, list[TaskRow]] = defaultdict(list)
+    for task in unsettled:
+        by_room[task[-1]].append(task)
     full = by_room.pop(0, [])
     for room in sorted(by_room, reverse=True):
-        yield from _at_random(by_room[room], rng, at_a_time)
-    settled = condition.tasks.offered().filter(is_settled=True).values_list("pk", flat=True)
-    yield from _at_random([*full, *settled], rng, at_a_time)
+        yield from _at_random(by_room[room], rng)
+    settled = _rows(condition.tasks.offered().filter(is_settled=True))
+    yield from _at_random([*full, *settled], rng)
 
 
-def _at_random(task_ids: list[int], rng: Random, at_a_time: int) -> Iterator[Candidate]:
-    left = sorted(task_ids)
+def _at_random(tasks: list[TaskRow], rng: Random) -> Iterator[Candidate]:
+    """A batch is a small part of a large study, so tasks are drawn only as they are needed."""
+    left = sorted(tasks)
     while left:
-        drawn = [left.pop(rng.randrange(len(left))) for _ in range(min(at_a_time, len(left)))]
-        rows = Task.objects.filter(pk__in=drawn).values_list(
-            "pk", "query_id", "query__group", F("target") - F("taken")
-        )
-        found = {row[0]: Candidate(*row) for row in rows}
-        yield from (found[pk] for pk in drawn)
+        yield Candidate(*left.pop(rng.randrange(len(left))))
 
 
 def tasks_for_workers(study: Study) -> QuerySet[Task]:
@@ -178,10 +196,10 @@ def largest_batch(study: Study) -> int:
     for condition_id, query_id, group in tasks_for_workers(study).values_list(
         "condition_id", "query_id", "query__group"
     ):
-        units.setdefault(condition_id, set()).add(_unit(study, query_id, group))
+        units.setdefault(condition_id, set()).add(unit_of(study, query_id, group))
     return min(map(len, units.values()), default=0)
 
 
-def _unit(study: Study, query_id: int, group: str) -> str | int:
+def unit_of(study: Study, query_id: int, group: str) -> str | int:
     """What a worker may see only once."""
     return group if group and study.one_query_per_group else query_id

@@ -1,15 +1,17 @@
-"""What a draft's design could not show, however its workers answer."""
+"""What a draft's design could not show, however its workers answer, and where it left its plan."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from annotation.models import Study
+from annotation.recruiters.spending import plan_cautions
 from annotation.services.assignment import tasks_for_workers
 from annotation.services.batches import FEWEST_WORKERS, batch_size, condition_sizes
 from annotation.services.protocols import all_comparisons, planned_comparisons
 
 
 def design_cautions(study: Study) -> Iterator[str]:
+    yield from plan_cautions(study)
     if study.stop_when_settled or not tasks_for_workers(study).exists():
         return
     if study.conditions.count() == 1:

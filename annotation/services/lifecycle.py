@@ -1,6 +1,5 @@
 """Open, pause, resume and close a study."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from django.utils import timezone
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, Task, User
 from annotation.quality import guards
+from annotation.recruiters.spending import default_cap
 from annotation.services import places, protocols
 from annotation.services.assignment import block_ratios, tasks_for_workers
 from annotation.services.batches import batch_size
@@ -16,7 +16,7 @@ from annotation.services.blinding import note_if_full
 from annotation.services.design_cautions import shares_no_query
 from annotation.services.events import log_event
 from annotation.services.locking import locked, outdate_results
-from annotation.services.progress import workers_by_condition, workers_to_recruit
+from annotation.services.progress import workers_by_condition
 from annotation.services.studies import apply_changes, check_names, set_planned_targets
 
 State = Study.State
@@ -35,10 +35,6 @@ def missing_before_opening(study: Study) -> list[str]:
     if study.ratings_per_task is None and study.origin != Study.Origin.SANDBOX:
         missing.append("the number of ratings per task")
     return missing
-
-
-def default_cap(study: Study) -> int:
-    return math.ceil(1.5 * workers_to_recruit(study)) + 10
 
 
 def open_study(*, study: Study, by: User | None, changes: Mapping[str, Any] | None = None) -> None:

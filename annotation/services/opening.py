@@ -7,17 +7,18 @@ from typing import Any
 from django.db import transaction
 
 from annotation.models import Study
-from annotation.recruiters.money import money_text
-from annotation.recruiters.recruitment import recruitment_of
+from annotation.quality.checks import check_cautions
+from annotation.recruiters.spending import spending_limit
 from annotation.services.design_cautions import design_cautions
 from annotation.services.hooks import run_hooks
-from annotation.services.lifecycle import default_cap, open_study
+from annotation.services.lifecycle import open_study
 from annotation.services.links import is_public
 from annotation.services.locking import writing
 
 
 def opening_cautions(study: Study) -> Iterator[str]:
     yield from design_cautions(study)
+    yield from check_cautions(study)
     yield from chain.from_iterable(run_hooks("opening_cautions", study))
     if study.origin != Study.Origin.LIVE:
         return
@@ -26,15 +27,7 @@ def opening_cautions(study: Study) -> Iterator[str]:
     if not is_public():
         yield "The link will work on this computer only: the site has no public address yet."
     if study.ratings_per_task and study.tasks.exists():
-        cap, terms = study.max_paid or default_cap(study), recruitment_of(study)
-        cost = ""
-        if terms.reward_cents:
-            total = money_text(cap * (terms.reward_cents + terms.top_up_cents), terms.currency)
-            cost = f", which is {total} before fees"
-        yield (
-            f"It pauses itself at {cap:,} paid participations{cost}. Change that under Spending "
-            "in the settings."
-        )
+        yield f"{spending_limit(study)} Change that under Spending in the settings."
 
 
 def cautions_if_opened(study: Study, changes: Mapping[str, Any]) -> list[str]:
@@ -42,6 +35,6 @@ def cautions_if_opened(study: Study, changes: Mapping[str, Any]) -> list[str]:
     with writing():
         trial = Study.objects.get(pk=study.pk)
         open_study(study=trial, by=None, changes=changes)
-        cautions = list(design_cautions(trial))
+        cautions = [*design_cautions(trial), *check_cautions(trial)]
         transaction.set_rollback(True)
     return cautions

@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 from statistics import median
 from typing import Any
 
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models.expressions import Combinable
 from django.utils import timezone
 
 from annotation.models import Condition, Participation, Place, Study, Task
-from annotation.services.batches import batch_size, condition_sizes
+from annotation.services.assignment import fewest_workers, planned_targets, unit_of
+from annotation.services.batches import batch_size
 from annotation.services.capacity import free_overdue_places
 from annotation.services.people import spare_batches
 
@@ -160,13 +162,17 @@ def workers_needed(study: Study) -> int:
 
 def workers_by_condition(study: Study) -> dict[int, int]:
     """By the id of each condition that has tasks for workers."""
+    return workers_to_fill(study, planned_targets(study), F("planned"))
+
+
+def workers_to_fill(study: Study, tasks: QuerySet[Task], ratings: Combinable) -> dict[int, int]:
+    """The fewest workers who can give each of these tasks its `ratings`, by condition."""
+    needs: dict[int, Counter[str | int]] = defaultdict(Counter)
+    rows = tasks.order_by().values_list("condition", "query", "query__group")
+    for pk, query, group, total in rows.annotate(total=Sum(ratings)):
+        needs[pk][unit_of(study, query, group)] += total
     batch = batch_size(study)
-    return {pk: fewest_workers(*size, batch=batch) for pk, size in condition_sizes(study).items()}
-
-
-def fewest_workers(ratings: int, most_on_a_task: int, *, batch: int) -> int:
-    """Nobody rates a task twice."""
-    return max(math.ceil(ratings / batch), most_on_a_task)
+    return {pk: fewest_workers(each.values(), batch=batch) for pk, each in needs.items()}
 
 
 def workers_to_recruit(study: Study) -> int:

@@ -9,7 +9,6 @@ from annotation.errors import CasebenchError, SettingError
 from annotation.models import Participation
 from annotation.recruiters.invitations import invite, invited
 from annotation.recruiters.recruitment import (
-    apply_planned_pay,
     change_terms,
     link_to_paste,
     recruitment_of,
@@ -19,7 +18,7 @@ from annotation.services.lifecycle import open_study
 from annotation.services.links import entry_path
 from annotation.services.participations import give_consent
 from tests.browsing import post, see
-from tests.factories import draft_study, join, rate_all, rate_next, start
+from tests.factories import join, rate_all, rate_next, start
 from tests.recruiters.steps import finisher, owner, pid, recruiting_study, stop_after, url, way_back
 
 pytestmark = pytest.mark.django_db
@@ -123,14 +122,6 @@ def test_a_personal_link_admits_one_person_until_it_is_withdrawn(ada, browser):
     assert link_to_paste(study) == ""
     with pytest.raises(CasebenchError, match="Line 2"):
         invite(study=study, names=["P-03", "=1+1"], by=None)
-
-
-def test_a_plan_sets_the_terms_at_its_hourly_rate():
-    study = draft_study()
-    # 16.5 minutes at $12 an hour is $3.30; 17 minutes is $3.40.
-    apply_planned_pay(study=study, minutes=16.5, pay=3.3, currency="$")
-    terms = recruitment_of(study)
-    assert (terms.minutes, terms.reward_cents, terms.currency) == (17, 340, "USD")
 
 
 def test_a_clone_keeps_the_terms_but_not_the_address_that_pays():

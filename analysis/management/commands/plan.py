@@ -69,7 +69,7 @@ class Command(CasebenchCommand):
         study = find_study(given["apply"]) if "apply" in given else None
         pilot = find_study(given["pilot"]) if "pilot" in given else None
         inputs = complete_inputs(method, (inputs_from(study) if study else {}) | given)
-        result = compute_plan(method, inputs, pilot, study)
+        result = compute_plan(method, inputs, pilot, study, called=_option)
         simulation = None
         if "simulate" in given:
             with self.progress() as report:
@@ -101,11 +101,15 @@ class Command(CasebenchCommand):
         )
 
 
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _add_input(parser: ArgumentParser, name: str, *, required: bool, show_default: bool) -> None:
     spec = INPUTS[name]
     default = f" ({spec.default})" if show_default and not spec.optional else ""
     parser.add_argument(
-        f"--{name.replace('_', '-')}",
+        _option(name),
         type=spec.kind,
         choices=spec.choices,
         required=required,

@@ -74,8 +74,9 @@ def design_cost(
 ) -> Cost:
     """Return the cost of collecting a design in all of its conditions.
 
-    Every worker is paid for a full batch, rounded up to a hundredth, because a short last batch
-    is padded. To end with m workers, m / (1 - attrition) are recruited, rounded up.
+    Every worker is paid for a full batch, because a short last batch is padded. Recruiters take
+    whole minutes, so the time is rounded up, and so are the pay and charges, to a hundredth.
+    To end with m workers, m / (1 - attrition) are recruited, rounded up.
     """
     design = read_design(queries, ratings_per_task, tasks_per_worker, groups)
     workers = whole_number("conditions", conditions, 1, MAX_CONDITIONS) * design.workers
@@ -88,7 +89,7 @@ def design_cost(
         )
     return Cost(
         recruits=int(recruits),
-        minutes_per_worker=prices.fixed_minutes + float(design.batch) * prices.minutes_per_task,
+        minutes_per_worker=float(_minutes(prices, design.batch)),
         pay_per_worker=each / 100,
         pay=pay / 100,
         fee=fee / 100,
@@ -106,12 +107,16 @@ def total_costs(prices: Prices, workers: ArrayLike, batch: ArrayLike) -> Floats:
 
 def _bill(prices: Prices, workers: ArrayLike, batch: ArrayLike) -> tuple[Floats, ...]:
     """Return the recruits, and in whole hundredths the pay of each, all pay, the fee and tax."""
-    minutes = prices.fixed_minutes + np.asarray(batch) * prices.minutes_per_task
-    each = _round_up(100 * prices.hourly_pay * minutes / 60)
+    each = _round_up(100 * prices.hourly_pay * _minutes(prices, batch) / 60)
     recruits = _round_up(np.asarray(workers) / (1 - prices.attrition))
     pay = recruits * each
-    fee = np.rint(pay * prices.fee)
-    return recruits, each, pay, fee, np.rint((fee + pay * prices.tax_on_pay) * prices.tax)
+    fee = _round_up(pay * prices.fee)
+    charges = prices.fee + (prices.fee + prices.tax_on_pay) * prices.tax
+    return recruits, each, pay, fee, _round_up(pay * charges) - fee
+
+
+def _minutes(prices: Prices, batch: ArrayLike) -> Floats:
+    return _round_up(prices.fixed_minutes + np.asarray(batch) * prices.minutes_per_task)
 
 
 def _round_up(amounts: Floats) -> Floats:

@@ -36,7 +36,8 @@ class StudyPlan:
     `groups` is None if no query shares one, and `tasks` counts those of one condition. `workers`
     and `ratings` cover all conditions and count only what enters the results. `power_low` and
     `power_high` span the uncertainty of the variance. `naive_power` is what a calculator promises
-    that takes every rating as independent. `level` is alpha over the number of tests.
+    that takes every rating as independent: one for two proportions, or on a graded scale one that
+    pairs the conditions by query. `level` is alpha over the number of tests.
     `effect_variance` is the one planned with, and `group_variance` its part between groups.
     """
 
@@ -94,7 +95,10 @@ def plan_study(
     ]
     counts, nearby = _nearby(design)
     curve = headline_power(parts, nearby, difference=difference, level=level)
-    shift = difference / math.sqrt(2 * variance.total_at(difference) / design.ratings)
+    # On a scale, queries can differ far more than workers do, and both conditions share them.
+    is_graded = variance.rate is None
+    spread = variance.workers + variance.residual if is_graded else variance.total_at(difference)
+    shift = difference / math.sqrt(2 * spread / design.ratings)
     critical = special.ndtri(level / 2)
     workers, clusters = int(design.workers), int(design.clusters.total(1))
     is_grouped = clusters < queries

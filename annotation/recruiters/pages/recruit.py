@@ -20,13 +20,16 @@ from annotation.recruiters.prolific import listing
 from annotation.recruiters.recruitment import (
     change_terms,
     choose_recruiter,
+    expected_minutes,
     link_to_paste,
     minimum_hourly_cents,
     recruiter_of,
     recruitment_of,
+    suggested_terms,
 )
 from annotation.recruiters.shortfall import workers_still_needed
-from annotation.services.progress import workers_needed
+from annotation.recruiters.spending import plan_cautions, spending_limit
+from annotation.services.progress import with_attrition, workers_needed
 
 PAGE_SIZE = 100
 
@@ -48,15 +51,19 @@ def recruit(request: HttpRequest, study: Study) -> HttpResponse:
 def _to_paste(request: HttpRequest, recruitment: Recruitment) -> dict[str, Any]:
     study, recruiter = recruitment.study, recruiter_of(recruitment)
     minutes, reward = recruitment.minutes, recruitment.reward_cents
-    needed = workers_needed(study)
+    needed, expected = workers_needed(study), max(expected_minutes(recruitment) or 0, minutes or 0)
     return {
         "link": link_to_paste(study, request),
         "codes": [(e.label, study.codes[e], recruiter.action(e)) for e in Ending],
         "places": min(needed, study.max_paid or needed),
         "is_capped": study.max_paid is not None and study.max_paid < needed,
+        "to_recruit": with_attrition(study, needed),
+        "spending_limit": needed and spending_limit(study),
+        "is_suggested": not minutes or suggested_terms(recruitment)["minutes"] != minutes,
+        "cautions": list(plan_cautions(study)),
         "still_needed": workers_still_needed(study),
         "time_allowed": minutes and listing.time_allowed(minutes),
-        "hourly": hourly_cents(reward, minutes) if minutes and reward is not None else None,
+        "hourly": hourly_cents(reward, expected) if expected and reward is not None else None,
         "minimum": minimum_hourly_cents(recruitment),
         "warning": listing.warning_details(study),
         "description": "\n\n".join(listing.description_paragraphs(recruitment)),

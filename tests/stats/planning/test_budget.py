@@ -20,12 +20,13 @@ REQUEST = {"difference": 0.12, "prices": PRICES, "max_queries": 60, "max_tasks_p
 
 
 def test_the_bill_matches_one_worked_by_hand():
-    # 1,890 / 0.9 workers are paid 2.325, rounded up, for 15.5 minutes.
+    # 1,890 / 0.9 workers are paid 2.40 for 15.5 minutes, rounded up to 16.
+    # The fee is 5,040 * 0.333 = 1,678.32, and its tax 335.664, rounded up.
     cost = design_cost(prices=PRICES, **REFERENCE)
 
-    assert (cost.recruits, cost.minutes_per_worker, cost.pay_per_worker) == (2100, 15.5, 2.33)
-    assert (cost.pay, cost.fee, cost.tax, cost.total) == (4893.00, 1629.37, 325.87, 6848.24)
-    assert design_cost(prices=replace(PRICES, tax_on_pay=True), **REFERENCE).tax == 1304.47
+    assert (cost.recruits, cost.minutes_per_worker, cost.pay_per_worker) == (2100, 16, 2.4)
+    assert (cost.pay, cost.fee, cost.tax, cost.total) == (5040.00, 1678.32, 335.67, 7053.99)
+    assert design_cost(prices=replace(PRICES, tax_on_pay=True), **REFERENCE).tax == 1343.67
 
 
 def test_pay_below_the_platforms_minimum_is_flagged():
