@@ -8,6 +8,7 @@ from django.db.models.functions import Coalesce, NullIf
 from django.utils import timezone
 
 from annotation.models import Participation, Study
+from annotation.models.recruiting import Payment, Submission
 from annotation.services.events import log_event
 from annotation.services.prepared import prepared
 
@@ -23,8 +24,19 @@ def _under_cap(study: Study) -> QuerySet[Participation]:
     Somebody who has done none leaves when their idle time is over, and must be let in again.
     """
     has_left = Q(state=State.EXPIRED) | Q(state=State.STOPPED, deadline__lte=timezone.now())
-    with_batch = study.participations.filter(condition__isnull=False, is_paid=True)
-    return with_batch.exclude(has_left, position=1)
+    with_batch = study.participations.filter(condition__isnull=False)
+    return with_batch.filter(Q(is_paid=True) | _has_had_pay(study)).exclude(has_left, position=1)
+
+
+def _has_had_pay(study: Study) -> Q:
+    """“Do not pay” frees a place only while the money has not gone."""
+    payments = study.payments.exclude(state=Payment.State.FAILED).order_by()
+    approved = study.submissions.filter(status__in=Submission.PAID)
+    return (
+        Q(pk__in=payments.values("rewarded"))
+        | Q(pk__in=payments.values("bonuses__participation"))
+        | Q(recruiter_id__key__in=approved.id_keys())
+    )
 
 
 def paid_participations(study: Study) -> int:

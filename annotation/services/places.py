@@ -31,6 +31,7 @@ def release(study: Study, places: QuerySet[Place], *, reason: str) -> None:
 
 def reclaim(study: Study, places: QuerySet[Place]) -> None:
     """Take released places back where there is room; the rest become surplus."""
+    outdate_results(study)
     places = places.filter(state=Place.State.RELEASED).exclude(reason=SKIPPED)
     if task_ids := set(places.values_list("task_id", flat=True)):
         places.update(state=Place.State.SURPLUS, reason="")
