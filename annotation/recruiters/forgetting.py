@@ -5,7 +5,13 @@ from collections.abc import Collection
 from annotation.errors import CasebenchError
 from annotation.models import Participation, RecruiterId, Study
 from annotation.models.participations import id_key
-from annotation.models.recruiting import Demographics, Payment, ProlificStudy, Recruitment
+from annotation.models.recruiting import (
+    Demographics,
+    Payment,
+    ProlificStudy,
+    Recruitment,
+    Submission,
+)
 from annotation.recruiters.dues import accounts_of, owed_bonuses, to_approve
 from annotation.recruiters.idle import stop_all_with_ids
 from annotation.recruiters.platforms import PROLIFIC
@@ -31,6 +37,9 @@ def forget_worker(study: Study, participation: Participation) -> None:
     key = id_key(recruiter_id.value)
     invited = [each.pk for each in study.invitations.all() if id_key(each.name) == key]
     study.invitations.filter(pk__in=invited).delete()
+    if study.submissions.of(recruiter_id.value).filter(status__in=Submission.PAID).exists():
+        # Whatever was decided here, the money is spent, so they keep their place under the cap.
+        participation.is_paid = True
     # Each still takes a place on Prolific, so its status is kept.
     for submission in study.submissions.of(recruiter_id.value):
         submission.submission_id = digest_of(study, submission.submission_id)

@@ -237,8 +237,9 @@ def test_a_revoked_key_is_shown_wherever_it_matters(prolific, ada):
     study = published_study()
     prolific.fail("studies", (401, {}))
     sync_due_studies()
-    for name in ("recruit", "submissions", "payments"):
-        assert "does not accept the API key" in ada.get(url(name, study)).text
+    pages = [url(name, study) for name in ("recruit", "submissions", "payments")]
+    for page in (study.get_absolute_url(), *pages):
+        assert "does not accept the API key" in ada.get(page).text
 
 
 def test_a_study_made_by_hand_can_be_connected(prolific, ada):

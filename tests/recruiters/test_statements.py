@@ -10,6 +10,7 @@ from django.apps import apps
 from annotation.errors import CasebenchError
 from annotation.models import User
 from annotation.models.recruiting import Bonus, Payment
+from annotation.quality.guards import paid_participations
 from annotation.recruiters import ledger
 from annotation.recruiters.dues import accounts_of, fingerprint_of, owed_bonuses, to_approve
 from annotation.recruiters.recruitment import change_terms, choose_recruiter, recruitment_of
@@ -166,6 +167,15 @@ def test_what_only_a_recruiter_knows_is_not_called_paid_or_owed():
         study = recruiting_study(recruiter, slug=slug)
         finisher(study, 1)
         assert [line.standing for line in statements_of(study)[0].lines] == ["unknown"]
+
+
+def test_whoever_prolific_paid_stays_under_the_cap_when_erased():
+    study = recruiting_study()
+    worker = finisher(study, 1)
+    decide("do_not_pay", worker)
+    upload(study, (1, "APPROVED"))
+    erase_participation(participation=worker, by=None)
+    assert paid_participations(study) == 1
 
 
 def test_an_unpaid_study_owes_nothing():

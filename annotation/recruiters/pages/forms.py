@@ -5,6 +5,7 @@ from django import forms
 from django.db.models import Model
 from unfold import widgets
 
+from annotation.admin.editing import EditForm
 from annotation.models.recruiting import ProlificStudy, Recruitment
 from annotation.recruiters.export_file import DEMOGRAPHICS
 from annotation.recruiters.money import decimal_text
@@ -37,7 +38,9 @@ def _field(model: type[Model], name: str, widget: type[forms.Widget]) -> Any:
     return model._meta.get_field(name).formfield(widget=widget)  # type: ignore[union-attr]
 
 
-class TermsForm(forms.Form):
+class TermsForm(EditForm, forms.Form):
+    why_fixed = "The study was published while you were editing, which fixed this."
+
     minutes = _field(Recruitment, "minutes", widgets.UnfoldAdminIntegerFieldWidget)
     reward_cents = MoneyField(
         label="Reward", help_text="For a whole batch, in pounds, dollars or euros: 2.50, not 250."
@@ -79,7 +82,7 @@ class TermsForm(forms.Form):
         return str(self.cleaned_data["pay_by"] or self.initial["pay_by"])
 
 
-class ConnectionForm(forms.Form):
+class ConnectionForm(EditForm, forms.Form):
     max_places = _field(ProlificStudy, "max_places", widgets.UnfoldAdminIntegerFieldWidget)
     adds_places = _field(ProlificStudy, "adds_places", widgets.UnfoldBooleanWidget)
     id_check = _field(ProlificStudy, "id_check", widgets.UnfoldAdminSelectWidget)
