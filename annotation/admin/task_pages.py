@@ -1,8 +1,12 @@
-"""Upload and list a study's tasks."""
+"""Upload, list and remove a study's tasks."""
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST
 
 from annotation.admin.access import researcher, study_page, study_view
 from annotation.importing.examples import EXAMPLES
@@ -10,6 +14,7 @@ from annotation.importing.forms import UploadForm
 from annotation.importing.previews import start_preview
 from annotation.importing.uploads import store_upload
 from annotation.models import Study
+from annotation.services.draft_tasks import remove_tasks
 
 
 @study_view
@@ -36,3 +41,12 @@ def tasks(request: HttpRequest, study: Study) -> HttpResponse:
         },
     }
     return study_page(request, study, "study/tasks.html", context)
+
+
+@study_view
+@require_POST
+def remove(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
+    task = get_object_or_404(study.tasks, pk=pk)
+    page = urlencode({"page": request.POST.get("page", 1)})
+    messages.success(request, remove_tasks(study=study, keys=[task.key], by=researcher(request)))
+    return redirect(f"{reverse('study:tasks', args=[study.slug])}?{page}")

@@ -20,5 +20,6 @@ urlpatterns = [
     path("workers/<slug:worker>/", review_pages.participation, name="worker"),
     path("workers/<slug:worker>/erase/", review_pages.erase, name="erase"),
     path("tasks/", task_pages.tasks, name="tasks"),
+    path("tasks/<int:pk>/remove/", task_pages.remove, name="remove_task"),
     path("preview/", previews.preview, name="preview"),
 ]

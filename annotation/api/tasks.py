@@ -23,6 +23,7 @@ from annotation.quality.checks import delete_check, save_check
 from annotation.reading import MAX_FILE_BYTES
 from annotation.reading.formats import check_file
 from annotation.reading.roles import LABELS
+from annotation.services.draft_tasks import remove_tasks
 
 
 class ConditionSerializer(serializers.ModelSerializer[Condition]):
@@ -60,7 +61,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
     class Meta:
         model = Task
         fields = [
-            *("task_id", "query_id", "query", "category", "group", "variant", "condition"),
+            *("id", "task_id", "query_id", "query", "category", "group", "variant", "condition"),
             *("context", "response", "model", "target", "halt"),
         ]
 
@@ -85,6 +86,16 @@ class Tasks(StudyView):
         return self.page(tasks.order_by("pk"))
 
 
+@extend_schema(tags=["tasks"])
+class OneTask(StudyView):
+    @extend_schema(operation_id="delete_task", responses={204: None})
+    def delete(self, request: Request, slug: str, pk: int) -> Response:
+        """Remove a task from a draft, with any verdicts on it."""
+        task = get_object_or_404(self.study.tasks, pk=pk)
+        remove_tasks(study=self.study, keys=[task.key], by=self.researcher)
+        return Response(status=204)
+
+
 class ColumnsField(serializers.CharField):
     def to_internal_value(self, data: Any) -> Any:
         with suppress(ValueError, RecursionError):
@@ -99,6 +110,9 @@ class UploadSerializer(serializers.Serializer[Any]):
         max_bytes=MAX_FILE_BYTES, help_text="Its name's extension states its format."
     )
     replace = serializers.BooleanField(default=False, help_text="Remove the draft's tasks first.")
+    remove_missing = serializers.BooleanField(
+        default=False, help_text="Remove the draft's tasks that the file lacks."
+    )
     dry_run = serializers.BooleanField(default=False, help_text="Check and count; store nothing.")
     positive = serializers.ListField(
         child=serializers.CharField(),
@@ -131,7 +145,7 @@ class Imports(StudyView):
         operation_id="import_file", request=UploadSerializer, responses={202: JobSerializer}
     )
     def post(self, request: Request, slug: str) -> Response:
-        """Import a file in a job, whose result has the counts and warnings.
+        """Import a file in a job, whose result has the counts, changes and warnings.
 
         Its ratings are stored only if the study's origin is `imported`.
         """

@@ -18,6 +18,7 @@ OF_A_STUDY = [
     path("imports/", tasks.Imports.as_view(), name="imports"),
     path("conditions/", tasks.Conditions.as_view(), name="conditions"),
     path("tasks/", tasks.Tasks.as_view(), name="tasks"),
+    path("tasks/<int:pk>/", tasks.OneTask.as_view(), name="task"),
     path("checks/", tasks.Checks.as_view(), name="checks"),
     path("checks/<int:pk>/", tasks.OneCheck.as_view(), name="check"),
     path("progress/", progress.Progress.as_view(), name="progress"),

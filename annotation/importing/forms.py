@@ -58,8 +58,16 @@ class PreviewForm(forms.Form):
         if stated := preview.get("stated"):
             self._ask_about_ratings(stated)
         if upload.study.state == upload.study.State.DRAFT and upload.study.tasks.exists():
+            if (summary or {}).get("missing_tasks") or upload.options.get("remove_missing"):
+                self.fields["remove_missing"] = forms.BooleanField(
+                    label="Remove the study’s tasks that are not in the file",
+                    initial=upload.options.get("remove_missing", False),
+                    required=False,
+                    widget=widgets.UnfoldBooleanWidget,
+                )
             self.fields["replace"] = forms.BooleanField(
                 label="Replace the study’s tasks instead of adding to them",
+                help_text="This deletes them all first. A new preview says what goes with them.",
                 initial=upload.options.get("replace", False),
                 required=False,
                 widget=widgets.UnfoldBooleanWidget,

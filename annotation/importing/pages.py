@@ -1,5 +1,7 @@
 """Preview an upload, correct how it is read, and import it."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,6 +18,8 @@ from annotation.models import Study
 from annotation.models.uploads import Upload
 from annotation.services.jobs import cancel_job
 
+DELETING = ("replace", "remove_missing")
+
 
 @editor_view
 def upload_page(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
@@ -29,18 +33,25 @@ def upload_page(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
 
 def _act(request: HttpRequest, upload: Upload, form: PreviewForm) -> None:
     options, by = form.options(), researcher(request)
-    is_as_previewed = "summary" in (upload.preview or {}) and all(
-        options.get(name) == upload.options.get(name) for name in ("columns", "sheet", "replace")
-    )
-    if "import" in request.POST and is_as_previewed:
+    if "import" in request.POST and _is_as_previewed(upload, options):
         try:
             start_import(upload=upload, options=options, by=by)
         except CasebenchError as error:
             messages.error(request, f"Nothing was imported. {error}")
         return
     if "import" in request.POST:
-        messages.warning(request, "Nothing is imported yet. Check the preview of your changes.")
+        messages.warning(request, "Nothing is imported yet. Something changed: check the preview.")
     start_preview(upload=upload, options=options, by=by)
+
+
+def _is_as_previewed(upload: Upload, options: dict[str, Any]) -> bool:
+    """Nothing may be deleted that the preview did not name, such as a colleague's new tasks."""
+    preview = upload.preview or {}
+    is_outdated = preview.get("data_version") != upload.study.data_version
+    if "summary" not in preview or (is_outdated and any(map(options.get, DELETING))):
+        return False
+    names = ("columns", "sheet", *DELETING)
+    return all(options.get(name) == upload.options.get(name) for name in names)
 
 
 @editor_view

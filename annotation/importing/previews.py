@@ -38,7 +38,7 @@ def run_preview(job: Job, report: Report) -> None:
 
 def _store_preview(upload: Upload) -> None:
     options, study = dict(upload.options), upload.study
-    preview: dict[str, Any] = {}
+    preview: dict[str, Any] = {"data_version": study.data_version}
     try:
         file = map_file(
             content_of(upload),

@@ -1,7 +1,7 @@
 """Work out what a file adds to a study's queries and tasks, or corrects. Nothing is written."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,11 @@ class Changes:
 
     def differs(self, key: str) -> bool:
         return key not in self.ids or key in self.updated
+
+    def forget(self, keys: Iterable[str]) -> None:
+        """Leave out stored rows that are to be deleted."""
+        for key in keys:
+            del self.values[key], self.ids[key]
 
     @property
     def new(self) -> int:

@@ -11,17 +11,19 @@ from django.db import DatabaseError, transaction
 from annotation.answers import default_answers
 from annotation.errors import CasebenchError
 from annotation.importing import bulk, staging, worker_ids
+from annotation.importing.differences import find_differences
 from annotation.importing.matching import match_stored
 from annotation.importing.outcomes import ask_for_outcome, describe_outcome, outcome_settings
 from annotation.importing.rating_changes import erasure_warnings, known_workers, new_ratings
 from annotation.importing.task_changes import Changes, compare_queries, compare_tasks
 from annotation.importing.writing import Writer
-from annotation.models import Study, User
+from annotation.models import Place, Study, User
 from annotation.models.settings import LEAST_SETTLED
 from annotation.plurals import count
 from annotation.reading import Dataset, read_dataset
 from annotation.reading.messages import printable
 from annotation.reading.naming import fold
+from annotation.services.draft_tasks import delete_unused
 from annotation.services.events import log_event
 from annotation.services.jobs import Report
 from annotation.services.locking import locked, outdate_results
@@ -40,6 +42,11 @@ class ImportSummary:
     ratings: int
     new_tasks: int
     new_ratings: int
+    changed_tasks: int
+    missing_tasks: int
+    """Those of the study that the file lacks."""
+    changes: list[str]
+    """What is new, changed, missing and deleted, in words. Empty if the study had no tasks."""
     baseline: str
     positive: str
     """Empty where nobody has said which answer that is."""
@@ -123,6 +130,7 @@ def import_dataset(
     sandbox: bool = False,
     tasks_only: bool = False,
     replace: bool = False,
+    remove_missing: bool = False,
     dry_run: bool = False,
     report: Report = _unreported,
 ) -> ImportSummary:
@@ -135,11 +143,18 @@ def import_dataset(
     ratings = [] if tasks_only else dataset.ratings
     warnings = _warnings_of(dataset, tasks_only=tasks_only)
     study = Study.objects.filter(slug=slug).first() or _new_study(slug, bool(ratings), sandbox)
-    _check_fit(study, bool(ratings), sandbox=sandbox, replace=replace, warnings=warnings)
+    _check_fit(
+        study, bool(ratings), sandbox=sandbox, deletes=replace or remove_missing, warnings=warnings
+    )
     existing = study if study.pk and not replace else None
     match_stored(existing, dataset)
     queries, tasks = compare_queries(existing, dataset), compare_tasks(existing, dataset)
-    _warn_of_updates(queries, tasks, warnings)
+    differences = find_differences(
+        study, dataset, queries, tasks, replace=replace, remove_missing=remove_missing
+    )
+    removed = differences.missing if existing and remove_missing else {}
+    tasks.forget(removed)
+    queries.forget(queries.ids.keys() - {task["query"] for task in tasks.values.values()})
     _warn_of_unmatched_withholding(study, queries, warnings)
     workers = known_workers(existing)
     worker_ids.match_workers(ratings, workers)
@@ -193,6 +208,9 @@ def import_dataset(
         ratings=len(ratings),
         new_tasks=tasks.new,
         new_ratings=len(added),
+        changed_tasks=len(differences.changed),
+        missing_tasks=len(differences.missing),
+        changes=differences.sentences + _missing_ratings(existing, len(ratings), len(added)),
         positive=trial.positive_answer,
         also_positive=trial.also_positive,
         answers=trial.answer_values,
@@ -219,8 +237,11 @@ def import_dataset(
         report(0.95, "Finishing")
         with transaction.atomic():
             staging.claim(hidden)
-            _switch(writer, summary, settings, replace=replace, by=by)
-            log_event(study, "import", f"Imported {printable(source)}: {summary}.", by=by)
+            _switch(
+                writer, summary, settings, replace=replace, removed=list(removed.values()), by=by
+            )
+            entry = " ".join([f"Imported {printable(source)}: {summary}.", *summary.changes])
+            log_event(study, "import", entry, by=by)
     if tasks.new + len(added) > MANY_ROWS:
         # The import stands, whatever becomes of this.
         with suppress(DatabaseError):
@@ -235,6 +256,7 @@ def _switch(
     settings: Mapping[str, Any],
     *,
     replace: bool,
+    removed: list[int],
     by: User | None,
 ) -> None:
     compared = summary.study if summary.study.pk else create_study(summary.study, by=by)
@@ -246,10 +268,12 @@ def _switch(
             study.queries.all().delete()
             study.conditions.all().delete()
         writer.move_to(study)
-        study.conditions.filter(tasks=None).delete()
+        for batch in bulk.batches(removed, staging.DELETED_AT_ONCE):
+            study.tasks.filter(pk__in=batch).delete()
+        delete_unused(study)
         # A plan's paragraph rests on how many queries, groups and conditions there are.
         regrouped = groups != set(study.queries.values_list("key", "group"))
-        outdated = {"plan_summary": ""} if summary.new_tasks or regrouped else {}
+        outdated = {"plan_summary": ""} if summary.new_tasks or removed or regrouped else {}
         apply_changes(study, {**settings, **outdated, "baseline": summary.baseline})
         outdate_results(study)
 
@@ -264,11 +288,10 @@ def _warnings_of(dataset: Dataset, *, tasks_only: bool) -> list[str]:
     ]
 
 
-def _warn_of_updates(queries: Changes, tasks: Changes, warnings: list[str]) -> None:
-    for changes, names in [(queries, ("query", "queries")), (tasks, ("task", "tasks"))]:
-        if changes.updated:
-            updated = count(len(changes.updated), *names)
-            warnings.append(f"The file updated {updated} that the study already had.")
+def _missing_ratings(existing: Study | None, in_file: int, new: int) -> list[str]:
+    stored = Place.objects.filter(task__study=existing).count() if existing and in_file else 0
+    missing = stored - (in_file - new)
+    return [f"Not in the file, and kept: {count(missing, 'rating')}."] if missing > 0 else []
 
 
 def _warn_of_unmatched_withholding(study: Study, queries: Changes, warnings: list[str]) -> None:
@@ -289,7 +312,7 @@ def _new_study(slug: str, imported: bool, sandbox: bool) -> Study:
 
 
 def _check_fit(
-    study: Study, with_ratings: bool, *, sandbox: bool, replace: bool, warnings: list[str]
+    study: Study, with_ratings: bool, *, sandbox: bool, deletes: bool, warnings: list[str]
 ) -> None:
     if study.kind != Study.Kind.CROWD:
         raise CasebenchError(f"“{study.slug}” is a benchmark, which has no tasks or ratings.")
@@ -302,8 +325,8 @@ def _check_fit(
             f"The file holds ratings, but “{study.slug}” collects its own. Import it as a new "
             "study, or take its tasks alone with --tasks-only."
         )
-    if replace and study.state != Study.State.DRAFT:
-        raise CasebenchError("Tasks that have ratings cannot be replaced.")
+    if deletes and study.state != Study.State.DRAFT:
+        raise CasebenchError("Tasks that have ratings cannot be replaced or removed.")
     if sandbox and study.origin == Study.Origin.LIVE:
         raise CasebenchError(f"“{study.slug}” is a live study and cannot become a sandbox.")
     if sandbox and study.origin == Study.Origin.IMPORTED:

@@ -73,6 +73,7 @@ def private_objects():
         "user": owner,
         "study": study,
         "check": study.checks.first(),
+        "task": study.tasks.first(),
         "query": study.queries.first(),
         "analysis": analyze_here(study=study, report=ignore),
         "plan": save_plan(

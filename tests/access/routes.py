@@ -32,6 +32,7 @@ IDS = {
     "results": "analysis",
     "runs": "run",
     "study": "study",
+    "tasks": "task",
     "tokens": "token",
     "uploads": "upload",
     "user": "user",

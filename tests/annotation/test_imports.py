@@ -100,7 +100,7 @@ def test_draft_takes_corrections_or_a_replacement():
     study = draft_study(queries=2, conditions=["a"])
 
     corrected = import_rows([task_rows(1, ["a"])[0] | {"context": "Mended."}])
-    assert "updated 1 task" in corrected.warnings[0]
+    assert "Changed: 1 task" in corrected.changes[0]
     assert [task.context for task in study.tasks.order_by("pk")] == ["Mended.", "Setting 0 of 1."]
 
     import_rows([task_rows(1, ["a"])[0] | {"context": ""}])

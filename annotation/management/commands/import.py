@@ -43,6 +43,11 @@ class Command(CasebenchCommand):
         )
         parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet to read")
         parser.add_argument("--replace", action="store_true", help="remove a draft's tasks first")
+        parser.add_argument(
+            "--remove-missing",
+            action="store_true",
+            help="remove a draft's tasks that the file lacks",
+        )
         parser.add_argument("--sandbox", action="store_true", help="make a new study a sandbox")
         parser.add_argument("--tasks-only", action="store_true", help="leave any ratings out")
         parser.add_argument("--dry-run", action="store_true", help="check, and store nothing")
@@ -52,7 +57,7 @@ class Command(CasebenchCommand):
         content = read_file(path)
         passed_on = [
             *("positive", "scale", "unsure", "tasks_per_worker", "baseline"),
-            *("sheet", "sandbox", "tasks_only", "replace", "dry_run"),
+            *("sheet", "sandbox", "tasks_only", "replace", "remove_missing", "dry_run"),
         ]
         with self.progress() as report:
             summary = import_file(
@@ -68,7 +73,11 @@ class Command(CasebenchCommand):
         study = summary.study
         verb = "Would import" if options["dry_run"] else "Imported"
         done = f"{verb} {summary} into the {study.origin} study “{study.slug}”."
-        self.answer(summary.as_json(), f"{done} {summary.outcome}".strip())
+        lines = [f"{done} {summary.outcome}".strip(), *summary.changes]
+        is_kept = not (options["replace"] or options["remove_missing"])
+        if summary.missing_tasks and is_kept and study.state == study.State.DRAFT:
+            lines.append("To remove the tasks that it lacks, import it with --remove-missing.")
+        self.answer(summary.as_json(), *lines)
 
 
 def _column_and_role(text: str) -> tuple[str, str]:
