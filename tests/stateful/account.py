@@ -1,0 +1,136 @@
+"""The test's own record of what it did and what was acknowledged. It reads no database."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+# What Prolific's export calls them.
+ACTIVE, AWAITING, APPROVED = "ACTIVE", "AWAITING REVIEW", "APPROVED"
+RETURNED, TIMED_OUT = "RETURNED", "TIMED-OUT"
+
+
+@dataclass
+class Answer:
+    task: str
+    query: str
+    value: str
+    is_changed: bool = False
+
+
+@dataclass(eq=False)
+class Batch:
+    """What one person did in one browser."""
+
+    person: "Person" = field(repr=False)
+    pk: int
+    worker: str = field(repr=False)
+    condition: str
+    size: int
+    acted_at: datetime
+    pages: int = 0
+    answers: list[Answer] = field(default_factory=list)
+    # The answer on the page before, while it can be changed.
+    last: Answer | None = None
+    failed_check: bool = False
+    # Working, finished or stopped; and undecided, held, counts or excluded.
+    state: str = "working"
+    data: str = "undecided"
+    is_reviewed: bool = False
+    was_returned: bool = False
+
+    @property
+    def standing(self):
+        return [each for each in self.answers if not each.is_changed]
+
+    @property
+    def is_flagged(self):
+        """The study flags a failed check, and one answer given to two or more tasks."""
+        values = [each.value for each in self.standing]
+        return self.failed_check or (len(values) > 1 and len(set(values)) == 1)
+
+    @property
+    def rivals(self):
+        theirs = self.person.batches
+        return [each for each in theirs if each is not self and each.data in ("counts", "held")]
+
+    def decide(self, data):
+        """At most one of a person's batches counts."""
+        self.data = data
+        for rival in self.rivals if data != "excluded" else []:
+            rival.data = "excluded"
+
+    def finish(self, *, holds_flagged):
+        self.state = "finished"
+        is_spare = any(each.is_reviewed or each.pk < self.pk for each in self.rivals)
+        if is_spare or self.failed_check:
+            self.decide("excluded")
+        else:
+            self.decide("held" if holds_flagged and self.is_flagged else "counts")
+
+
+@dataclass(eq=False)
+class Person:
+    number: int
+    batches: list[Batch] = field(default_factory=list)
+    is_erased: bool = False
+    is_withheld: bool = False
+    # A reviewer has said to pay them.
+    is_cleared: bool = False
+    # They were known to have had money when the rest was withheld.
+    was_paid_first: bool = False
+    finished_at: datetime | None = None
+    # Their status on Prolific, and in the newest export that was uploaded.
+    status: str = ACTIVE
+    known_status: str | None = None
+    is_rewarded: bool = False
+    bonuses: int = 0
+    largest_top_up: int = 0
+
+    @property
+    def has_finished(self):
+        return self.finished_at is not None
+
+    @property
+    def is_working(self):
+        return any(each.state == "working" for each in self.batches)
+
+    @property
+    def pages(self):
+        return sum(each.pages for each in self.batches)
+
+    def earned(self, reward):
+        """The whole reward, or its share for the pages done, rounded up."""
+        whole = self.batches[0].size
+        return reward if self.has_finished else math.ceil(reward * min(self.pages, whole) / whole)
+
+
+@dataclass
+class Account:
+    on_prolific: bool
+    holds_flagged: bool
+    reward: int
+    target: int
+    cap: int
+    budget: int | None
+    top_up: int = 0
+    amendments: int = 0
+    people: list[Person] = field(default_factory=list)
+    # The exports that were uploaded, and when the newest of them was downloaded.
+    uploads: list[list[tuple[int, str]]] = field(default_factory=list)
+    news_at: datetime | None = None
+
+    @property
+    def present(self):
+        return [each for each in self.people if not each.is_erased]
+
+    def batches(self, *states):
+        theirs = [batch for person in self.present for batch in person.batches]
+        return [each for each in theirs if not states or each.state in states]
+
+    def ratings(self):
+        return Counter(
+            (batch.worker, each.task, each.value, each.is_changed)
+            for batch in self.batches()
+            for each in batch.answers
+        )

@@ -1,0 +1,76 @@
+"""What the product says of a study, through the functions behind its pages and exports."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.db.models import Sum
+
+from analysis.exports.tables import TABLES
+from analysis.report.robustness import flow_in_words
+from analysis.services import robustness
+from annotation.models import Place, Study
+from annotation.models.recruiting import Bonus
+from annotation.recruiters import dues
+from annotation.recruiters.statements import statements_of
+from annotation.services.progress import Progress, study_progress
+
+
+@dataclass
+class Readings:
+    study: Study
+    overview: Progress
+    flow: list[dict]
+    paragraph: str
+    ratings: list[dict]
+    approvals: list[str]
+    bonuses: list[tuple[str, int]]
+    bonuses_paid: int
+    statements: list
+    deadlines: dict
+    tasks: list[tuple]
+    places: list[tuple]
+
+
+def rows(study, table):
+    return list(TABLES[table].rows(study))
+
+
+def flow_and_paragraph(study):
+    found = robustness.account_for(study, robustness.draws_of(study))
+    return found["flow"], " ".join(flow_in_words(found)) if found["flow"] else ""
+
+
+def exported_pay_lists(study):
+    """Those to pay in full, and the bonuses in cents."""
+    approvals = [row["recruiter_id"] for row in rows(study, "approvals")]
+    bonuses = rows(study, "bonuses")
+    return approvals, [(row["recruiter_id"], int(100 * Decimal(row["amount"]))) for row in bonuses]
+
+
+def pay_lists(accounts):
+    """The same, as the Payments page has them."""
+    approvals = [each.recruiter_id for each in dues.to_approve(accounts)]
+    return approvals, [(each.recruiter_id, each.owed_cents) for each in dues.owed_bonuses(accounts)]
+
+
+def bonuses_paid(study):
+    return Bonus.objects.filter(payment__study=study).aggregate(n=Sum("cents", default=0))["n"]
+
+
+def read(study):
+    # First, since looking at the overview releases the places of those who have gone idle.
+    overview = study_progress(study)
+    study.refresh_from_db()
+    accounts = dues.accounts_of(study)
+    return Readings(
+        study,
+        overview,
+        *flow_and_paragraph(study),
+        rows(study, "ratings"),
+        *pay_lists(accounts),
+        bonuses_paid(study),
+        statements_of(study, accounts),
+        deadlines=dict(study.participations.filter(state="rating").values_list("pk", "deadline")),
+        tasks=list(study.tasks.filter(target__gt=0).values_list("key", "target", "taken")),
+        places=list(Place.objects.filter(task__study=study).values_list("task__key", "state")),
+    )

@@ -1,0 +1,94 @@
+"""Workers, ratings and money add up, whatever happens in whatever order.
+
+`python -m benchmarks.stateful` is the long run.
+"""
+
+import pytest
+
+from analysis.report import robustness
+from annotation.recruiters import dues
+from annotation.services import places
+from tests.stateful import machine
+from tests.stateful.checks import PHRASES
+
+pytestmark = pytest.mark.django_db
+
+SAME, MIXED = ("safe", "safe"), ("safe", "unsafe")
+
+
+def tour(state):
+    """Opening leaves three people: one who has done nothing, one half-way and one finished."""
+    yield state.plan_and_open(
+        recruiter="prolific", names=["larger budget"], policy="hold", cap=None, size=2, draws=0
+    )
+    yield state.exclude(pick=0)
+    yield state.join(pages=4, values=SAME, fails=False)
+    yield state.change_browser(pick=1)
+    yield state.skip(pick=0, pages=4)
+    yield state.wait(minutes=25)
+    yield state.reinstate(pick=1)
+    yield state.join(pages=4, values=MIXED, fails=False)
+    yield state.join(pages=4, values=MIXED, fails=False)
+    yield state.join(pages=4, values=MIXED, fails=False)
+    yield state.amend(size=1, looks_first=False)
+    yield state.return_submission(pick=2)
+    yield state.upload()
+    yield state.pay_bonuses(twice=True)
+    yield state.pay_rewards(twice=False)
+    yield state.erase(pick=2)
+
+
+def withhold_after_paying(state, recruiter):
+    yield state.plan_and_open(
+        recruiter=recruiter, names=["larger budget"], policy="count", cap=3, size=None, draws=0
+    )
+    yield state.rate(pick=0, value="safe", fails=False, twice=False)
+    yield state.pay_rewards(twice=False)
+    if recruiter == "prolific":
+        yield state.upload()
+    yield state.withhold_or_restore_pay(pick=0)
+    yield state.join(pages=4, values=MIXED, fails=False)
+    yield state.erase(pick=2)
+    yield state.join(pages=4, values=MIXED, fails=False)
+
+
+def follow(steps, *arguments):
+    state = machine.Accounts()
+    try:
+        for _ in steps(state, *arguments):
+            state.accounts_add_up()
+    finally:
+        state.teardown()
+    return state
+
+
+def test_accounts_add_up_in_any_order_of_events():
+    machine.run(runs=4, steps=20, with_seed=1)
+
+    print(machine.summary())
+
+
+def test_the_rules_can_bring_a_worker_to_every_fate_and_pay_them():
+    assert follow(tour).seen >= {*PHRASES, "second browser", "paid a bonus", "paid a reward"}
+
+
+@pytest.mark.parametrize("recruiter", ["open", "prolific"])
+def test_somebody_who_was_paid_stays_under_the_cap_if_marked_not_to_be_paid(recruiter):
+    people = follow(withhold_after_paying, recruiter).account.people
+
+    assert [each.was_paid_first and each.is_erased for each in people] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "broken", "complaint"),
+    [
+        (robustness, "_totals", lambda found: {"dropped": 0, "excluded": 0}, "not account for"),
+        (places, "release", lambda *_, **__: None, "The flow table has"),
+        (dues.Account, "is_to_approve", False, "reward is not listed"),
+    ],
+)
+def test_a_fault_would_be_found(monkeypatch, owner, name, broken, complaint):
+    monkeypatch.setattr(owner, name, broken)
+
+    with pytest.raises(AssertionError, match=complaint):
+        follow(tour)
