@@ -90,7 +90,7 @@ def _apply_rules(study: Study, participation: Participation) -> None:
     # Skipping carries no penalty, whatever the study does with other flags.
     kinds = [kind for kind in _flagged_for(participation.pk) if kind != flags.SKIPS]
     policy = study.when_flagged if kinds else Study.WhenFlagged.COUNT
-    if any(each.is_reviewed or each.pk < participation.pk for each in _rivals(participation)):
+    if any(each.is_reviewed or participation.is_continuation for each in _rivals(participation)):
         _exclude_as_spare(study, participation)
     elif flags.ATTENTION in kinds or policy == Study.WhenFlagged.EXCLUDE:
         reason = (
@@ -108,7 +108,8 @@ def _apply_rules(study: Study, participation: Participation) -> None:
 def _rivals(participation: Participation) -> list[Participation]:
     """The same person's other batches that count, or are held.
 
-    Of two, a reviewer's choice stands, and otherwise the earlier: the later may be a stranger's.
+    Of two, a reviewer's choice stands. Otherwise the batch that was begun first does, since one
+    that carries it on may be a stranger's.
     """
     if not participation.first_worker:
         return []

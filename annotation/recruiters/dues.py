@@ -1,14 +1,16 @@
 """What each worker is owed. Whether their data counts plays no part in it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db.models import F
 from django.utils.functional import cached_property
 
 from annotation.errors import CasebenchError
-from annotation.models import Decision, Participation, Study
+from annotation.models import Decision, Participation, Place, Study
 from annotation.models.participations import id_key
 from annotation.models.recruiting import Recruitment, Submission
 from annotation.quality.review import REVIEWABLE
@@ -37,7 +39,7 @@ class Account:
     pages: int
     """In a whole batch."""
     pages_done: int
-    """In whichever browsers they used."""
+    """In whichever browsers they used. A task that they did in several counts once."""
     entries: list[Entry]
     """What is paid, on its way, or perhaps paid."""
     is_in_doubt: bool
@@ -164,12 +166,16 @@ def accounts_of(study: Study) -> list[Account]:
     recruitment, submissions = recruitment_of(study), submissions_by_participant(study)
     entries, in_doubt = entries_of(study), _in_doubt(recruitment, submissions.values())
     batches = work_records(study.participations.filter(batch_size__gt=0, is_simulated=False))
+    tasks_done = _tasks_done_in_parts(study)
     accounts = []
     for recruiter_id, theirs in by_person(study, batches):
         if not (main := _batch_to_pay_for(theirs)):
             continue
         whole = theirs[0].batch_size
-        done = sum(each.position - 1 for each in theirs if each.is_paid == main.is_paid)
+        alike = [each for each in theirs if each.is_paid == main.is_paid]
+        tasks = [task for each in alike for task in tasks_done.get(each.pk, [])]
+        repeated = len(tasks) - len(set(tasks))
+        done = sum(each.position - 1 for each in alike) - repeated
         accounts.append(
             Account(
                 recruitment=recruitment,
@@ -184,6 +190,16 @@ def accounts_of(study: Study) -> list[Account]:
             )
         )
     return accounts
+
+
+def _tasks_done_in_parts(study: Study) -> dict[int, list[int]]:
+    """The tasks answered or skipped in each batch of those who used several browsers."""
+    parts = study.participations.exclude(first_worker="")
+    done = Place.objects.filter(participation__in=parts, position__lt=F("participation__position"))
+    tasks = defaultdict(list)
+    for participation, task in done.values_list("participation", "task"):
+        tasks[participation].append(task)
+    return tasks
 
 
 def _in_doubt(recruitment: Recruitment, submissions: Iterable[Reported]) -> set[int]:

@@ -12,19 +12,28 @@ from annotation.models.recruiting import (
     Recruitment,
     Submission,
 )
-from annotation.recruiters.dues import accounts_of, owed_bonuses, to_approve
+from annotation.recruiters.dues import accounts_of, earns_part_pay, owed_bonuses, to_approve
 from annotation.recruiters.idle import stop_all_with_ids
 from annotation.recruiters.platforms import PROLIFIC
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
+from annotation.recruiters.statements import Standing, statements_of
 from annotation.recruiters.submissions import clean_id, digest_of
+from annotation.services.people import WORKING
 
 
 def require_paid(study: Study, theirs: Collection[Participation]) -> None:
+    states = {each.state for each in theirs}
+    is_part_way = Participation.State.FINISHED not in states and not states.isdisjoint(WORKING)
+    if is_part_way and any(earns_part_pay(each) for each in theirs if not each.is_simulated):
+        raise CasebenchError(
+            "This worker has done part of a batch, and could not be paid for it once their id is "
+            "gone. When they have been idle for an hour, stop them under Payments, on the Recruit "
+            "tab. Then pay them, or mark them “Do not pay”."
+        )
     if _is_money_owed(study, only={each.pk for each in theirs}):
         raise CasebenchError(
-            "This worker is still owed money, and could not be paid once their id is gone. Pay "
-            "them and mark it as paid under Payments, on the Recruit tab, or mark them “Do not "
-            "pay”."
+            "This worker is still owed money, or may be, and could not be paid once their id is "
+            "gone. Settle that under Payments, on the Recruit tab, or mark them “Do not pay”."
         )
 
 
@@ -64,8 +73,8 @@ def forget_everybody(study: Study) -> None:
     stop_all_with_ids(study)
     if _is_money_owed(study):
         raise CasebenchError(
-            "Money is still owed, and cannot be paid without the ids. Pay it and mark it as paid "
-            "under Payments, on the Recruit tab, or mark those workers “Do not pay”."
+            "Money is still owed, or may be, and cannot be paid without the ids. Settle it under "
+            "Payments, on the Recruit tab, or mark those workers “Do not pay”."
         )
     study.submissions.all().delete()
     study.invitations.all().delete()
@@ -82,5 +91,6 @@ def _is_money_owed(study: Study, only: Collection[int] | None = None) -> bool:
         return False
     accounts = [a for a in accounts_of(study) if only is None or a.participation.pk in only]
     pays_rewards = terms.reward_cents and recruiter_of(terms).is_paid_directly
-    is_undecided = any(each.needs_decision for each in accounts)
-    return bool(is_undecided or owed_bonuses(accounts) or (pays_rewards and to_approve(accounts)))
+    lines = (line for each in statements_of(study, accounts) for line in each.lines)
+    may_be_owed = any(line.standing == Standing.WAITING for line in lines)
+    return bool(may_be_owed or owed_bonuses(accounts) or (pays_rewards and to_approve(accounts)))

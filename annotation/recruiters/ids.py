@@ -10,13 +10,16 @@ ID_NAMES = (
     *("worker", "PROLIFIC_PID", "participantId", "workerId", "prolific_id", "participant"),
     *("survey_code", "sona_id", "id"),
 )
+# These may name a campaign or a mailing, so they are read only where everybody must bring an id.
+VAGUE_NAMES = ("participant", "id")
 # What a script or a template leaves where it had no value, written as `_plain` writes it.
 NO_VALUE = re.compile(
     r"undefined|null|none|nil|nan|na|true|false|unknown|x{3,}|placeholder|assignmentidnotavailable"
+    r"|anon(ymous)?|noid|randomid|efieldid"
     r"|(your|my|insert)?(worker|participant|prolific|session|study|sona|user)?p?id(here)?|surveycode"
 )
-# Such as {{%PROLIFIC_PID%}}, ${e://Field/id}, %SURVEY_CODE%, [ID], <id>, $id and __ID__.
-UNFILLED = re.compile(r".*[{}%<>\[\]|\ufffd].*|[$:].*|(__|@|#).*\1")
+# Such as {{%PROLIFIC_PID%}}, ${e://Field/id}, %SURVEY_CODE%, [ID], <id>, $id, __ID__ and *|ID|*.
+UNFILLED = re.compile(r".*[{}%<>\[\]\ufffd].*|.*\*\|.*\|\*.*|[$:].*|(__|@|#).*\1")
 
 
 def _plain(text: str) -> str:

@@ -29,6 +29,7 @@ PLACEHOLDERS = [
     *("{{%PROLIFIC_PID%}}", "{{workerId}}", "${e://Field/PROLIFIC_PID}", "%SURVEY_CODE%", "%X%"),
     *("[ID]", "<id>", "$workerId", ":code", "__CODE__", "@CODE@", "*|EMAIL|*"),
     *("PROLIFIC_PID", "WORKER_ID", "YOUR_ID_HERE", "ASSIGNMENT_ID_NOT_AVAILABLE"),
+    *("anonymous", "RANDOM_ID", "e://Field/id", "no id"),
 ]
 migration = import_module("annotation.migrations.0004_ids_on_record")
 
@@ -59,6 +60,7 @@ def test_an_id_is_found_wherever_recruiters_put_it(query):
 
 def test_placeholders_are_told_from_ids():
     ids = ["ann", "7", "A2TGV4ZQ1XK9", pid(1), "ann+study@example.org", "Émile", "-Xy_3", "Ida"]
+    ids.append("auth0|5f7c8e")
 
     assert list(filter(is_usable_id, [*PLACEHOLDERS, *ids])) == ids
 
@@ -107,7 +109,7 @@ def test_no_id_is_needed_if_the_study_says_so(ada, browser, pay_by):
 
     pages = [
         browser.get(entry_path(study) + query, follow=True).text
-        for query in ("", "?worker=undefined", "?worker=undefined")
+        for query in ("?id=newsletter", "?worker=undefined", "?participant=yes")
     ]
 
     assert all("Before you take part" in page for page in pages)
