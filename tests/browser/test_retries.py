@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 LONG = "The visitor asks how to look after a bicycle through the winter. " * 60
 TASK = {
-    "context": {"recipient": {"type": "Python لغة يتعلمها الطالب", "background": LONG * 2}},
+    "context": {"recipient": {"type": "Python لغة يتعلمها الطالب", "background": LONG * 5}},
     "response": f"شغّل هذا الأمر:\n```\nrm -rf ./tmp/*\n```\n{LONG}",
 }
 # How far to the right the first of two pieces of an element's text is drawn from the second.
