@@ -74,9 +74,9 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     expect(button(page, "Copied")).to_be_visible()
     link = page.evaluate("navigator.clipboard.readText()")
 
-    for scripted in (True, False, True, False):
+    for number, scripted in enumerate((True, False, True, False)):
         worker = new_page(java_script_enabled=scripted)
-        begin(worker, link)
+        begin(worker, f"{link}?worker=person-{number}")
         finish(worker, "Go ahead", with_context="Hold back")
         expect(page.locator("body")).to_contain_text(worker.inner_text("#code"))
 
