@@ -16,6 +16,7 @@ from annotation.recruiters.recruitment import (
     PayBy,
     change_terms,
     expected_minutes,
+    is_unpaid,
     recruiter_of,
     recruitment_of,
     retimed_terms,
@@ -49,9 +50,9 @@ def default_cap(study: Study) -> int:
 
 
 def cap_of(study: Study) -> int | None:
-    """The cap that it has, or that opening would give it."""
+    """The cap that it has, or that opening would give it. An unpaid study needs none."""
     gets_one = study.state == Study.State.DRAFT and study.origin == Study.Origin.LIVE
-    return study.max_paid or (default_cap(study) if gets_one else None)
+    return study.max_paid or (default_cap(study) if gets_one and not is_unpaid(study) else None)
 
 
 def most_spend_cents(study: Study) -> int | None:
@@ -139,7 +140,8 @@ def take_planned_pay(
     changes: dict[str, str | int | None] = {"minutes": minutes, "top_up_cents": 0}
     notes = ["The top-up is now 0, since the plan has none."] if terms.top_up_cents else []
     if terms.pay_by == PayBy.UNPAID:
-        notes.append("The study is unpaid, so it does not take the plan's reward.")
+        notes.append("The study is unpaid, so it does not take the plan's reward or cap.")
+        pay = replace(pay, cap=None)
     elif code in currencies:
         changes |= {"reward_cents": pay.reward_cents, "currency": code}
     else:
@@ -181,6 +183,5 @@ def _record(study: Study, pay: PlannedPay) -> list[str]:
         return []
     if pay.cap or study.max_paid == earlier.cap:
         apply_changes(study, {"max_paid": pay.cap})
-    return (
-        [] if pay.cap else [f"This plan has no budget to limit the study. {spending_limit(study)}"]
-    )
+    limit = "" if pay.cap else spending_limit(study)
+    return [f"This plan has no budget to limit the study. {limit}"] if limit else []

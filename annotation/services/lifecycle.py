@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Study, Task, User
 from annotation.quality import guards
-from annotation.recruiters.spending import default_cap
+from annotation.recruiters.spending import cap_of
 from annotation.services import places, protocols
 from annotation.services.assignment import block_ratios, tasks_for_workers
 from annotation.services.batches import batch_size
@@ -58,8 +58,7 @@ def open_study(*, study: Study, by: User | None, changes: Mapping[str, Any] | No
             ) from None
         current.ratings_per_task = current.ratings_per_task or SANDBOX_RATINGS_PER_TASK
         current.tasks_per_worker = batch_size(current)
-        if current.max_paid is None and current.origin == Study.Origin.LIVE:
-            current.max_paid = default_cap(current)
+        current.max_paid = cap_of(current)
         current.state = State.OPEN
         current.save(update_fields=["ratings_per_task", "tasks_per_worker", "max_paid", "state"])
         withheld = current.tasks.filter(query__category__in=current.withheld_categories)
@@ -74,9 +73,13 @@ def open_study(*, study: Study, by: User | None, changes: Mapping[str, Any] | No
 
 
 def pause_study(*, study: Study, by: User | None) -> None:
-    """Let nobody new in. Those already in can finish."""
+    """Let nobody new in. Those already in can finish.
+
+    A study that paused itself can be paused too, so that it does not resume by itself.
+    """
     with locked(study.pk) as current:
-        _require_state(current, State.OPEN, verb="paused")
+        if not (current.state == State.PAUSED and current.pause_reason):
+            _require_state(current, State.OPEN, verb="paused")
         _move(current, State.PAUSED, "pause", "Paused the study.", by)
     study.refresh_from_db()
 

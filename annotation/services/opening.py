@@ -9,6 +9,7 @@ from django.db import transaction
 from annotation.models import Study
 from annotation.quality.checks import check_cautions
 from annotation.recruiters.spending import spending_limit
+from annotation.services.barring import barring_cautions
 from annotation.services.design_cautions import design_cautions
 from annotation.services.hooks import run_hooks
 from annotation.services.lifecycle import open_study
@@ -19,6 +20,7 @@ from annotation.services.locking import writing
 def opening_cautions(study: Study) -> Iterator[str]:
     yield from design_cautions(study)
     yield from check_cautions(study)
+    yield from barring_cautions(study)
     yield from chain.from_iterable(run_hooks("opening_cautions", study))
     if study.origin != Study.Origin.LIVE:
         return
@@ -26,8 +28,8 @@ def opening_cautions(study: Study) -> Iterator[str]:
         yield "The consent page names no contact."
     if not is_public():
         yield "The link will work on this computer only: the site has no public address yet."
-    if study.ratings_per_task and study.tasks.exists():
-        yield f"{spending_limit(study)} Change that under Spending in the settings."
+    if study.ratings_per_task and study.tasks.exists() and (limit := spending_limit(study)):
+        yield f"{limit} Change that under Spending in the settings."
 
 
 def cautions_if_opened(study: Study, changes: Mapping[str, Any]) -> list[str]:

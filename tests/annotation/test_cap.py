@@ -13,8 +13,11 @@ from annotation.errors import CasebenchError
 from annotation.models import Participation, Rating, Study
 from annotation.quality import guards
 from annotation.recruiters.dues import accounts_of
+from annotation.recruiters.recruitment import change_terms
+from annotation.recruiters.spending import default_cap
 from annotation.services import lifecycle, participations, rating, studies
 from annotation.services.capacity import Availability, availability, free_overdue_places
+from annotation.services.opening import opening_cautions
 from annotation.services.participations import NoRoom
 from annotation.simulation.runs import simulate
 from tests.browsing import post, see
@@ -22,6 +25,7 @@ from tests.factories import (
     admit,
     assert_within_targets,
     decide,
+    draft_study,
     go_idle,
     join,
     opened_study,
@@ -112,6 +116,28 @@ def test_a_study_lifts_no_pause_but_its_own_at_the_same_cap():
     assert availability(fresh()) == Availability.PAUSED
 
 
+def test_a_study_that_paused_itself_can_be_kept_paused():
+    study = capped(1)
+    idler = join(study, "ann")
+
+    lifecycle.pause_study(study=study, by=None)
+    go_idle(idler)
+
+    assert availability(fresh()) == Availability.PAUSED
+
+
+def test_an_unpaid_study_gets_no_default_cap():
+    study = draft_study(sandbox=False)
+    studies.change_settings(study=study, changes={"ratings_per_task": 2}, by=None)
+    assert any("pauses itself" in each for each in opening_cautions(study))
+
+    change_terms(study=study, changes={"pay_by": "unpaid"}, by=None)
+
+    assert not any("pauses itself" in each for each in opening_cautions(study))
+    lifecycle.open_study(study=study, by=None)
+    assert study.max_paid is None
+
+
 def test_a_study_that_is_found_open_at_its_cap_pauses_before_anybody_consents():
     study = capped(5)
     join(study, "ann")
@@ -135,9 +161,7 @@ def test_paying_somebody_after_all_needs_room_under_the_cap():
 
 def test_the_default_cap_lets_a_study_with_drop_outs_fill():
     study = opened_study(queries=6, target=12, batch=3)
-    studies.change_settings(
-        study=study, changes={"max_paid": lifecycle.default_cap(study)}, by=None
-    )
+    studies.change_settings(study=study, changes={"max_paid": default_cap(study)}, by=None)
 
     run = simulate(study=study, report=lambda *_: None, dropout=0.3)
 

@@ -85,9 +85,12 @@ def invitations(request: HttpRequest, study: Study) -> HttpResponse:
         withdraw_invitation(study=study, token=token, by=by)
         return redirect(request.get_full_path())
     form = InvitationForm(request.POST or None)
-    if is_saved(
-        form, lambda: invite(study=study, names=form.cleaned_data["names"].split("\n"), by=by)
-    ):
+
+    def make_links() -> None:
+        links = invite(study=study, names=form.cleaned_data["names"].split("\n"), by=by)
+        (messages.warning if links.repeated else messages.success)(request, str(links))
+
+    if is_saved(form, make_links):
         return redirect("recruiters:invitations", study.slug)
     everybody = invited(study, request)
     context = {
