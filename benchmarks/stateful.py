@@ -6,6 +6,7 @@ It is on PostgreSQL if CASEBENCH_TEST_DATABASE_URL is set. A failure prints its 
 """
 
 import argparse
+import gc
 import itertools
 import time
 from collections import Counter
@@ -25,6 +26,8 @@ def try_seed(seed: int) -> dict[str, Any]:
     from tests.stateful import machine
 
     prepare_database()
+    # With pandas, scipy and Django loaded, each full collection takes a good part of a second.
+    gc.freeze()
     machine.run(runs=RUNS_FOR_A_SEED, with_seed=seed)
     return machine.summary()
 

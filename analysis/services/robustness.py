@@ -36,7 +36,7 @@ class Draw(NamedTuple):
 
 
 def check(
-    rules: Rules, given: pd.DataFrame, *, seed: int, counted_workers: Collection[int] | None = None
+    rules: Rules, given: pd.DataFrame, *, seed: int, counted_workers: Collection[int]
 ) -> dict[str, Any]:
     """`given` holds every standing rating with its value, counted or not."""
     study = rules.study

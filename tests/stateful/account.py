@@ -28,7 +28,8 @@ class Batch:
     condition: str
     size: int
     acted_at: datetime
-    pages: int = 0
+    # What was on each page that they answered or skipped: a task's id, or a check of their own.
+    done: list[object] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     # The answer on the page before, while it can be changed.
     last: Answer | None = None
@@ -38,6 +39,10 @@ class Batch:
     data: str = "undecided"
     is_reviewed: bool = False
     was_returned: bool = False
+
+    @property
+    def pages(self):
+        return len(self.done)
 
     @property
     def standing(self):
@@ -62,7 +67,9 @@ class Batch:
 
     def finish(self, *, holds_flagged):
         self.state = "finished"
-        is_spare = any(each.is_reviewed or each.pk < self.pk for each in self.rivals)
+        is_spare = any(
+            each.is_reviewed or self is not self.person.batches[0] for each in self.rivals
+        )
         if is_spare or self.failed_check:
             self.decide("excluded")
         else:
@@ -97,7 +104,8 @@ class Person:
 
     @property
     def pages(self):
-        return sum(each.pages for each in self.batches)
+        """A task that they did in two browsers is paid for once."""
+        return len({page for each in self.batches for page in each.done})
 
     def earned(self, reward):
         """The whole reward, or its share for the pages done, rounded up."""

@@ -206,7 +206,11 @@ def statements_show_every_amount_once(account, read):
 def erasure_waits_for_pay(account, read, person):
     """`read` is from before it. Prolific can still pay a reward when the id is gone from here."""
     owed = {*dict(read.bonuses), *([] if account.on_prolific else read.approvals)}
-    assert person.is_erased != (pid(person.number) in owed), f"Erasing {person} went wrong."
+    name = pid(person.number)
+    lines = [line for each in read.statements if each.recruiter_id == name for line in each.lines]
+    is_part_way = person.is_working and person.pages and not person.has_finished
+    is_open = name in owed or is_part_way or any(line.standing == "waiting" for line in lines)
+    assert person.is_erased != bool(is_open), f"Erasing {person} went wrong."
 
 
 def spending_stays_within_the_budget(account, read):

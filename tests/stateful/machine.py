@@ -267,10 +267,10 @@ class Accounts(RuleBasedStateMachine):
         else:
             batch.last = Answer(step.place.task.key, step.place.task.query.key, value)
             batch.answers.append(batch.last)
-        self.turn_page(batch, hands_in=hands_in)
+        self.turn_page(batch, step, hands_in=hands_in)
 
-    def turn_page(self, batch, *, hands_in=True):
-        batch.pages += 1
+    def turn_page(self, batch, step, *, hands_in=True):
+        batch.done.append(step.entry if isinstance(step, CheckStep) else step.place.task_id)
         batch.acted_at, person = timezone.now(), batch.person
         if batch.pages < batch.size:
             return
@@ -314,9 +314,11 @@ class Accounts(RuleBasedStateMachine):
     def skip(self, batch, pages):
         with suppress(participations.NoRoom):
             for _ in range(min(pages, batch.size - batch.pages)):
-                rating.skip(participation=self.worker_of(batch), position=batch.pages + 1)
+                worker, position = self.worker_of(batch), batch.pages + 1
+                step = step_at(worker, position)
+                rating.skip(participation=worker, position=position)
                 batch.last = None
-                self.turn_page(batch)
+                self.turn_page(batch, step)
 
     @on_one_of(lambda account: [each for each in working(account) if each.last], value=answers)
     def undo(self, batch, value):
