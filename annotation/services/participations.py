@@ -54,13 +54,15 @@ def require_room_for(participation: Participation) -> bool:
         require_place_again(participation.study, earlier)
     else:
         require_room(participation.study)
-    return bool(earlier)
+    return people.is_under_way(earlier)
 
 
 def require_place_again(study: Study, batches: Sequence[Participation]) -> None:
     """Refuse the person who has these batches, if there is no more work that can be paid for."""
     if not people.can_carry_on(batches):
         raise NoRoom(Availability.USED)
+    if not people.is_under_way(batches):
+        require_room(study)
     require_cap_place(study, batches)
 
 
@@ -129,8 +131,8 @@ def _require_welcome(study: Study, key: str, theirs: Sequence[Participation]) ->
         require_place_again(study, batches)
         return
     # Or another browser would give more attempts at the comprehension questions.
-    states = {each.state for each in theirs}
-    if State.FAILED in states and State.CONSENTED not in states:
+    has_failed = any(each.state == State.FAILED for each in theirs)
+    if has_failed and not any(each.passed_tutorial for each in theirs):
         raise NoRoom(Availability.USED)
     if key and _in_barred_studies(study.pk, key):
         raise NoRoom(Availability.BARRED)
@@ -235,7 +237,7 @@ def start_batch(*, participation: Participation, rng: Random | None = None) -> N
         if earlier:
             # The state of a place that is promoted follows its participation's.
             save_fields(participation, "state")
-            assign_rest(study, participation, earlier, rng=rng or Random())
+            assign_rest(study, participation, people.in_earnest(earlier), rng=rng or Random())
         else:
             assign_batch(study, participation, rng=rng or Random())
         participation.started_at = participation.active_at = now

@@ -54,11 +54,36 @@ def earlier_batches(participation: Participation) -> list[Participation]:
 
 
 def can_carry_on(batches: Iterable[Participation]) -> bool:
-    """Whether one of a person's batches is under way, and none has been seen through."""
+    """Whether none of a person's batches has been seen through, and their turn is not over.
+
+    Stopping before the first page does not end it, or anybody who knew an id could do so.
+    """
     batches = list(batches)
-    if any(each.position > each.batch_size > 0 for each in batches):
+    if any(_is_through(each) for each in in_earnest(batches)):
         return False
+    is_untouched = all(each.state == State.STOPPED and each.position == 1 for each in batches)
+    return is_untouched or is_under_way(batches)
+
+
+def is_under_way(batches: Iterable[Participation]) -> bool:
     return any(each.state in WORKING for each in batches)
+
+
+def in_earnest(batches: Iterable[Participation]) -> list[Participation]:
+    """All but those that carried a batch on only to skip the rest, as a stranger might."""
+    return [
+        each
+        for each in batches
+        if not (each.is_continuation and _is_through(each) and _has_only_skips(each))
+    ]
+
+
+def _is_through(batch: Participation) -> bool:
+    return batch.position > batch.batch_size > 0
+
+
+def _has_only_skips(batch: Participation) -> bool:
+    return batch.places.exists() and not batch.places.filter(ratings__isnull=False).exists()
 
 
 def other_batches(participation: Participation) -> QuerySet[Participation]:

@@ -25,6 +25,7 @@ from tests.factories import (
     place_states,
     rate_all,
     rate_next,
+    skip_next,
     start,
 )
 from tests.recruiters.steps import later, pid, recruiting_study, stop_after
@@ -231,8 +232,9 @@ def test_two_browsers_that_arrive_before_either_starts_share_one_draw():
 
 def test_another_browser_gives_no_more_attempts_at_the_comprehension_questions(browser):
     study = recruiting_study("open", checks=True)
-    ann = come(study)
-    post(browser, ann, "consent", consent="yes")
+    ann, left_open = come(study), come(study)
+    for window in (ann, left_open):
+        post(browser, window, "consent", consent="yes")
     wrong = {
         f"question-{check.pk}": next(each for each in check.options if each != check.answer)
         for check in comprehension_questions(study)
@@ -293,6 +295,34 @@ def test_the_next_person_at_a_shared_browser_is_asked_first(pay_by, pages):
     assert come(study, "?carry_on", client) == ann
     page = client.get(f"{entry_path(study)}?somebody_else", follow=True).text
     assert ("What is your id?" if pay_by == "id" else "Before you take part") in page
+
+
+def test_a_stranger_who_skips_the_rest_does_not_lock_the_worker_out():
+    study = recruiting_study("open", queries=6, batch=6)
+    ann, stranger = begin(study, pages=4), begin(study)
+    for _ in range(2):
+        skip_next(stranger)
+
+    again = rate_all(begin(study))
+
+    assert (again.state, queries_of(again)) == ("finished", queries_of(ann)[4:])
+    assert (approvals(study), paid_participations(study)) == (["ann"], 1)
+    assert USED in Client().get(f"{entry_path(study)}?worker=ann").text
+
+
+def test_a_stranger_who_starts_and_stops_does_not_use_up_the_turn():
+    study = recruiting_study("open")
+    for name in ("ann", "bob"):
+        rating.stop(participation=begin(study, f"?worker={name}"))
+
+    ann = rate_all(begin(study))
+
+    assert place_states(ann) == {"counted": 3}
+    assert (approvals(study), owed_bonuses(accounts_of(study))) == (["ann"], [])
+    with later(minutes=21):
+        assert paid_participations(study) == 1
+    lifecycle.close_study(study=study, by=None)
+    assert study.codes["closed"] in Client().get(f"{entry_path(study)}?worker=bob").text
 
 
 def test_stopping_in_the_first_browser_is_final():

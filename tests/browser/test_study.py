@@ -58,6 +58,8 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page.get_by_role("link", name="Go on with the study").click()
     page.get_by_role("link", name="Edit settings").click()
     page.fill("[name=answers]", "safe = Go ahead\nunsafe = Hold back")
+    # On another tab. Left empty, batches would be so small that the study needed twelve workers.
+    page.locator("[name=tasks_per_worker]").evaluate("(field) => (field.value = 3)")
     button(page, "Save").click()
     page.get_by_role("link", name="Preview", exact=True).click()
     page.get_by_role("link", name="shop").click()
