@@ -49,18 +49,18 @@ def map_file(
     answers: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
-    positive: Sequence[str] = (),
+    named: Sequence[str] = (),
 ) -> MappedFile:
     """Work out what the file's columns are, from its header and first rows.
 
     The extension of `filename` states the format. With `answers`, every rating must be one of them.
-    `columns` gives roles by column name, in place of guesses. The `positive` answers help to find
+    `columns` gives roles by column name, in place of guesses. Answers that are `named` help to find
     the columns that hold answers.
     """
     report = Report()
     expected = [*ROLE_BY_NAME, *(columns or ())]
     table = open_table(content, filename=filename, report=report, expected=expected, sheet=sheet)
-    return MappedFile(table, report=report, answers=answers, given=columns, positive=positive)
+    return MappedFile(table, report=report, answers=answers, given=columns, named=named)
 
 
 def read_dataset(content: bytes, *, filename: str, **options: Any) -> Dataset:

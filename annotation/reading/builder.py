@@ -36,8 +36,17 @@ class TaskFields(NamedTuple):
 class DatasetBuilder:
     """In a file that is `verbatim`, only an empty cell is a missing value."""
 
-    def __init__(self, *, answers: Sequence[str] | None, report: Report, verbatim: bool) -> None:
-        self.ratings = RatingCollector(options=answers, report=report, verbatim=verbatim)
+    def __init__(
+        self,
+        *,
+        answers: Sequence[str] | None,
+        report: Report,
+        verbatim: bool,
+        named: Sequence[str] = (),
+    ) -> None:
+        self.ratings = RatingCollector(
+            options=answers, report=report, verbatim=verbatim, named=named
+        )
         self._report, self._verbatim = report, verbatim
         self._blanked: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
         self._queries: dict[str, QueryRecord] = {}

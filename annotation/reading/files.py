@@ -40,7 +40,7 @@ class MappedFile:
         report: Report,
         answers: Sequence[str] | None = None,
         given: Mapping[str, str] | None = None,
-        positive: Sequence[str] = (),
+        named: Sequence[str] = (),
     ) -> None:
         self.is_casebench = is_casebench(table)
         self.is_mturk = mturk.is_mturk(table)
@@ -53,10 +53,11 @@ class MappedFile:
         self.sample = [list(cells) for _, cells in first]
         self.columns = Columns.of(table.header)
         self._table, self._report, self._answers = table, report, answers
+        self._named = named
         if self.is_casebench:
             map_keys(self.columns, given or {})
         else:
-            self._map_columns(given or {}, [*(answers or ()), *positive])
+            self._map_columns(given or {}, [*(answers or ()), *named])
 
     def _map_columns(self, given: Mapping[str, str], likely_answers: list[str]) -> None:
         columns, header, report = self.columns, self._table.header, self._report
@@ -81,7 +82,9 @@ class MappedFile:
     def read(self) -> Dataset:
         """Walk the rows, which can be done once."""
         report, is_own = self._report, own_exports.is_own_export(self._table.header)
-        builder = DatasetBuilder(answers=self._answers, report=report, verbatim=is_own)
+        builder = DatasetBuilder(
+            answers=self._answers, report=report, verbatim=is_own, named=self._named
+        )
         if self.is_casebench:
             dataset = read_casebench(
                 self._table, columns=self.columns, builder=builder, report=report

@@ -28,6 +28,7 @@ Sample = Sequence[Sequence[Any]]
 
 WIDE_ROLES = {*ANSWER_ROLES, "numbered_worker", "condition_context"} - {"answer"}
 MOST_ANSWERS = 12
+TALLY_NAMES = ("count", "n", "freq", "frequency", "votes")
 WORKER_WORDS = "worker|rater|annotator|coder|participant|judge"
 ANSWER_WORDS = "answer|rating|label|score|vote|annotation"
 NUMBERED_WORKER = re.compile(rf"(?:(?:{WORKER_WORDS})(?:_id)?|[wrap])_?\d+(?:_id)?")
@@ -40,7 +41,7 @@ ABOUT_TAKING_PART = re.compile(r"consent|take part|participate|your (?:first|nat
 ASIDE = re.compile(
     r"(?:.+_)?(?:id|notes?|comments?|feedback|source|author|date|time|seconds|type|length|"
     r"gold|truth|expected|intended|intent|majority|final|consensus|mean|prediction|unnamed|"
-    r"age|gender)"
+    r"age|gender|education|income|attention)"
     r"(?:_(?:label|answer|rating|score|vote|\d+))?"
 )
 
@@ -90,6 +91,15 @@ def ask_about_other_layouts(columns: Columns, sample: Sample) -> None:
             f"The columns {columns.quoted(counts)} look like counts of answers, which are not "
             "read. Give a row for each rating, with the columns query and answer, so that a count "
             f"of 3 becomes three rows. Or leave them out {HOW_TO_MAP} NAME=ignore.",
+        )
+    tallies = [named[name] for name in TALLY_NAMES if name in named]
+    are_whole = all(text.isdigit() for at in tallies for text in values_at(sample, at))
+    if tallies and are_whole and columns.has("answer") and not columns.has("worker"):
+        columns.ask(
+            tallies,
+            f"{columns.quoted(tallies)} may say how many gave each answer, which is not read. Give "
+            "a row for each rating, so that a count of 3 becomes three rows. Or, if each row is "
+            f"one rating, leave it out {HOW_TO_MAP} NAME=ignore.",
         )
     if "messages" in named and values_at(sample, named["messages"]):
         columns.ask(

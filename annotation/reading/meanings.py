@@ -19,6 +19,7 @@ NUMBERED_WORDS = re.compile(r"([+-]?[0-9]+)\s*[-–=:.( ].*[^\W\d].*")
 # What R, pandas, spreadsheets and Stata write for a missing value. "None" can be a real answer.
 NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "#null!", "."}
 NO_ANSWER_CODES = {"-99", "-999", "-9999"}
+NEGATIVE_CODE = re.compile(r"-[6-9]{2,}")
 # Surveys use these for "refused" or "does not apply", but they can be real answers too.
 LIKE_A_CODE = re.compile(r"-9|-?[6-9]{2,}")
 UNSURE = {
@@ -69,8 +70,11 @@ def are_small(answers: Collection[str]) -> bool:
 
 def no_answer_codes(folded: Collection[str]) -> set[str]:
     """The numbers that stand for no answer beside these. On a slider, -99 is an answer."""
-    numbers = [float(each) for each in set(folded) - NO_ANSWER_CODES if NUMBER.fullmatch(each)]
-    return NO_ANSWER_CODES if min(numbers, default=0) >= -11 else set()
+    codes = NO_ANSWER_CODES | {each for each in folded if NEGATIVE_CODE.fullmatch(each)}
+    numbers = [float(each) for each in set(folded) - codes if NUMBER.fullmatch(each)]
+    if min(numbers, default=0) < -11:
+        return set()
+    return codes if are_small(set(folded) - codes) else NO_ANSWER_CODES
 
 
 def synonyms(folded: Sequence[str]) -> dict[str, str]:
@@ -105,13 +109,18 @@ def in_scale_order(answers: Sequence[str]) -> list[str]:
     numbers = sorted(filter(NUMBER.fullmatch, folded), key=float)
     words = [answer for key, answer in folded.items() if key not in numbers]
     codes = list(filter(LIKE_A_CODE.fullmatch, numbers))
-    strays = words or (codes if are_small(set(numbers) - set(codes)) else [])
+    strays = (
+        words or (codes if are_small(set(numbers) - set(codes)) else []) or _detached_ends(numbers)
+    )
     if numbers and strays:
         raise CasebenchError(
             f"The scale has no place for {quote_all(strays)}. If {quote(strays[0])} stands for no "
             "opinion, choose it as the unsure answer in the preview, or with --unsure. Otherwise "
-            "write it as a number on the scale, or empty its cells."
+            "write it as a number on the scale or empty its cells, or import the file without "
+            "calling it a scale and choose a graded scale in the study's settings."
         )
+    if not folded:
+        raise CasebenchError("Every answer is the unsure one, so there is no scale.")
     if numbers:
         return [folded[number] for number in numbers]
     if points := _between_poles(folded) or _on_a_ladder(folded, gaps=True) or _numbered(answers):
@@ -121,6 +130,16 @@ def in_scale_order(answers: Sequence[str]) -> list[str]:
         "calling them a scale; then, in the study's settings, list them from the lowest to the "
         "highest and choose a graded scale. Or write them as numbers in the file."
     )
+
+
+def _detached_ends(numbers: list[str]) -> list[str]:
+    """Such as 9 beside 1 to 5, 999 beside 0 to 100, or -1 beside answers that start at 1."""
+    if len(numbers) < 4:
+        return []
+    lowest, second, *_, last_but_one, _ = map(float, numbers)
+    if set(numbers[-1]) == {"9"} and float(numbers[-1]) > 1.5 * last_but_one:
+        return numbers[-1:]
+    return numbers[:1] if lowest < 0 and second >= 1 and float(numbers[-1]) > -2 * lowest else []
 
 
 def _between_poles(answers: dict[str, str]) -> list[str]:

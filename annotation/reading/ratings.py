@@ -21,16 +21,28 @@ NOBODY = {*NO_VALUE, "none", "undefined", "unknown", "anonymous", "-"}
 
 
 class RatingCollector:
-    """Answers that are `verbatim` were a study's own options, so each of them is a real answer."""
+    """Answers that are `verbatim` were a study's own options, so each of them is a real answer.
 
-    def __init__(self, *, options: Sequence[str] | None, report: Report, verbatim: bool) -> None:
+    So is one that the researcher has `named` as positive or unsure, such as "N/A".
+    """
+
+    def __init__(
+        self,
+        *,
+        options: Sequence[str] | None,
+        report: Report,
+        verbatim: bool,
+        named: Sequence[str] = (),
+    ) -> None:
         self._options = list(options or [])
         own = {fold_answer(option): option for option in reversed(self._options)}
         same = synonyms(list(own))
         self._allowed = {other: own[key] for other, key in same.items() if key in own} | own
         # Without options, which numbers are codes is known only when all answers have been seen.
         codes = no_answer_codes(own) if own else set()
-        self._no_answer = set() if verbatim else (NO_VALUE | codes) - set(own)
+        self._no_answer = (
+            set() if verbatim else (NO_VALUE | codes) - {*own, *map(fold_answer, named)}
+        )
         self._report, self._verbatim = report, verbatim
         self._ratings: list[RatingRecord] = []
         self._folded: dict[str, str] = {}

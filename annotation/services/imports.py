@@ -99,7 +99,9 @@ def import_file(
         answers=fixed_answers(study),
         columns=columns,
         sheet=sheet,
-        positive=() if as_previewed else _as_list(options.get("positive")) or (),
+        named=()
+        if as_previewed
+        else [*(_as_list(options.get("positive")) or ()), *filter(None, [options.get("unsure")])],
     )
     return import_dataset(dataset=dataset, source=filename, slug=slug, report=report, **options)
 

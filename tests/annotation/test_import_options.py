@@ -1,8 +1,10 @@
 """What a file cannot say: what its answers mean, and who gave them."""
 
+import importlib
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotation.errors import CasebenchError
@@ -276,3 +278,49 @@ def test_agreement_is_that_of_the_answers_as_they_were_meant(command, name, alph
     agreement = command("analyze", "study", "--json")["agreement"]
 
     assert agreement["krippendorff_alpha"] == pytest.approx(alpha, abs=5e-5)
+
+
+def answered(*answers):
+    return [{"query": "Why?", "worker": f"w{n}", "answer": each} for n, each in enumerate(answers)]
+
+
+@pytest.mark.parametrize("answers", ["1 2 3 4 5 9", "-1 1 2 3 4 5", "0 40 60 100 999"])
+def test_a_code_far_from_the_rest_of_a_scale_is_asked_about(answers):
+    with pytest.raises(CasebenchError, match="The scale has no place for"):
+        import_rows(answered(*answers.split()), scale=True)
+
+
+def test_several_negative_codes_are_all_no_answer():
+    summary = import_rows(answered("1", "2", "3", "-99", "-77"), positive="3")
+
+    assert (summary.study.answer_values, summary.ratings) == (["1", "2", "3"], 3)
+
+
+def test_a_word_for_no_value_is_kept_when_it_is_named():
+    summary = import_rows(answered("Yes", "No", "N/A"), unsure="N/A")
+
+    assert (summary.study.unsure_answer, summary.ratings) == ("N/A", 3)
+
+
+def test_a_column_of_counts_is_not_passed_over():
+    rows = [
+        {"query": "Why?", "answer": "safe", "count": 9},
+        {"query": "Why?", "answer": "unsafe", "count": 1},
+    ]
+
+    with pytest.raises(CasebenchError, match="how many gave each answer"):
+        import_rows(rows)
+
+
+def test_a_missing_value_that_an_earlier_release_stored_is_left_out_of_tests():
+    migration = importlib.import_module("annotation.migrations.0011_missing_answers")
+    answers = [{"value": value, "label": value} for value in ("safe", "unsafe", "NA")]
+    for origin in ("imported", "live"):
+        Study.objects.create(slug=origin, title="Study", origin=origin, answers=answers)
+
+    migration.leave_out_of_tests(apps, None)
+
+    assert dict(Study.objects.values_list("slug", "unsure_answer")) == {
+        "imported": "NA",
+        "live": "",
+    }

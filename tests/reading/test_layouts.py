@@ -86,7 +86,7 @@ def test_a_worker_who_only_comes_late_in_the_file_is_not_lost():
 
 
 def test_the_positive_answer_points_to_the_columns_of_answers():
-    assert len(read("query,ana,ben", "a,yes,no", "b,no,no", positive=["yes"]).ratings) == 4
+    assert len(read("query,ana,ben", "a,yes,no", "b,no,no", named=["yes"]).ratings) == 4
 
 
 def test_a_role_given_to_one_more_column_adds_to_those_guessed():
