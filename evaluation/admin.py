@@ -13,6 +13,7 @@ from unfold import widgets
 from unfold.admin import ModelAdmin
 
 from annotation.admin.access import OpenToResearchers, researcher
+from annotation.admin.editing import EditedInTurn, EditForm
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import User
 from evaluation.endpoints.services import configure_endpoint, probe_endpoint
@@ -22,7 +23,7 @@ ABILITIES = ["takes_temperature", "gives_logprobs"]
 PRICES = ["input_price", "output_price"]
 
 
-class EndpointForm(forms.ModelForm[Endpoint]):
+class EndpointForm(EditForm, forms.ModelForm[Endpoint]):
     key = forms.CharField(
         label="API key",
         required=False,
@@ -56,7 +57,7 @@ class EndpointForm(forms.ModelForm[Endpoint]):
 
 
 @admin.register(Endpoint)
-class EndpointAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
+class EndpointAdmin(EditedInTurn, OpenToResearchers, ModelAdmin):  # type: ignore[misc]
     form = EndpointForm
     list_display = ["name", "provider", "model", "gives_logprobs"]
     actions = None

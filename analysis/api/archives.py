@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from analysis.archives import settings_file, uploads
 from analysis.archives.downloads import archive_download, settings_download
-from annotation.api.base import ApiView, StudyView, study_for
+from annotation.api.base import ApiView, StudyView
 from annotation.api.files import UploadField, file_responses
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.api.validation import validated
@@ -40,8 +40,6 @@ class Archive(StudyView):
     def get(self, request: Request, slug: str) -> StreamingHttpResponse:
         """Stream the study as a zip file to restore, which by default is safe to publish."""
         options = validated(ArchiveOptionsSerializer(data=request.query_params.dict()))
-        if options["private"]:
-            study_for(self.researcher, slug, "editor")
         return archive_download(study=self.study, by=self.researcher, **options)
 
 

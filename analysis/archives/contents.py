@@ -6,7 +6,7 @@ says what the archive for publishing holds. The names of files and fields are pa
 after renaming a field, map its old name in `loading`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,10 +29,12 @@ class Records:
     about: str
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Fields, with the reason. Restoring gives them their defaults."""
-    # These three narrow the records to what may be published.
+    # These narrow the records to what may be published.
     only: frozenset[str] | None = None
     where: models.Q = field(default_factory=models.Q)
     rewrite: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Gives a row's new values, from the row and its `pk` in this database."""
+    order: Sequence[str] = ("pk",)
 
     @property
     def path(self) -> str:

@@ -41,7 +41,7 @@ def snapshot() -> Iterator[None]:
 
 
 class Dumper:
-    """Numbers each file's rows from 1, in the order of their ids, on which results depend."""
+    """Numbers each file's rows from 1, by default in the order of their ids."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -56,7 +56,7 @@ class Dumper:
         moments = [field.name for field in fields if isinstance(field, models.DateTimeField)]
         write_time = _moment if records.only is None else _day
         converters += [(name, write_time) for name in moments]
-        found = records.of(self.study).order_by("pk")
+        found = records.of(self.study).order_by(*records.order)
         values = found.values_list("pk", *(field.attname for field in fields))
         numbers = self.numbers[records.model] = {}
         is_pointed_at = records.model in self.pointed_at
@@ -67,7 +67,7 @@ class Dumper:
             for name, convert in converters:
                 if row[name] is not None:
                     row[name] = convert(row[name])
-            yield row | records.rewrite(row) if records.rewrite else row
+            yield row | records.rewrite(row | {"pk": stored[0]}) if records.rewrite else row
 
     def _converter(self, field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
         if field.related_model is User:

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from unfold import widgets
@@ -15,7 +14,6 @@ from analysis.archives.settings_file import load_settings
 from analysis.archives.uploads import latest_restore, queue_restore
 from annotation.admin.access import (
     admin_page,
-    can_edit,
     job_card,
     researcher,
     study_page,
@@ -77,8 +75,6 @@ def files(request: HttpRequest, study: Study) -> HttpResponse:
 def download(request: HttpRequest, study: Study) -> StreamingHttpResponse:
     results = request.GET.get("results") != "false"
     private = request.GET.get("private") == "true"
-    if private and not can_edit(request, study):
-        raise PermissionDenied("The private copy can name people, so only editors can have it.")
     return archive_download(study=study, by=researcher(request), results=results, private=private)
 
 

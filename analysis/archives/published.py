@@ -12,10 +12,12 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q
 
 from analysis.archives.contents import RECORDS, Records
+from analysis.exports.ratings import after_a_look
 from analysis.exports.reasons import FLAG_KINDS, published_reason
 from analysis.exports.table import Row
 from annotation.models import Place, Study
 from annotation.services.protocols import SETTINGS
+from annotation.services.published_copies import hides_arrivals, rating_order
 from annotation.services.quoted_ids import name_remover
 from annotation.services.studies import FROM_ARCHIVE
 
@@ -93,7 +95,15 @@ ROWS = {
 RESULTS = {
     *("ratings", "simulated_ratings", "unsure_ratings", "workers", "tasks", "responses"),
     *("stopped_early", "short_tasks", "conditions", "comparisons", "categories", "queries"),
-    *("robustness", "agreement", "labels", "early_look", "follow_up", "unnamed_ratings"),
+    *(
+        "robustness",
+        "agreement",
+        "labels",
+        "early_look",
+        "reviewed_after_look",
+        "follow_up",
+        "unnamed_ratings",
+    ),
 }
 BREAKDOWN_COLUMNS = {
     "means": ["answer", "condition", "workers", "mean"],
@@ -106,11 +116,19 @@ BREAKDOWN_COLUMNS = {
 
 def published_records(study: Study) -> list[Records]:
     rewrites = _rewrites(study)
+    by_pseudonym = {
+        "participations": ["worker"],
+        "places": ["task", "participation__worker"],
+        "ratings": rating_order(study),
+        "flags": ["participation__worker", "pk"],
+    }
+    orders = by_pseudonym if hides_arrivals(study) else {}
     return [
         replace(
             records,
             only=frozenset(FIELDS[records.name].split()),
             where=ROWS.get(records.name, Q()),
+            order=orders.get(records.name, records.order),
             rewrite=rewrites.get(records.name),
         )
         for records in RECORDS
@@ -121,6 +139,7 @@ def published_records(study: Study) -> list[Records]:
 def _rewrites(study: Study) -> dict[str, Callable[[Row], Row]]:
     """For the fields that go out only in part: each gives a row's new values."""
     without_names = name_remover(study)
+    _, _, follow_ups = after_a_look(study)
     # As the archive numbers them. What people wrote beside their labels is theirs.
     kinds = study.response_judges.order_by("pk").values_list("kind", flat=True)
     people = {number for number, kind in enumerate(kinds, 1) if kind in ("labels", "crowd")}
@@ -129,7 +148,13 @@ def _rewrites(study: Study) -> dict[str, Callable[[Row], Row]]:
         "protocols": lambda row: {"reason": without_names(row["reason"])},
         "queries": lambda row: _metadata(row, "queries"),
         "tasks": lambda row: _metadata(row, "tasks"),
-        "places": lambda row: {"reason": published_reason(row["reason"])},
+        # The analysis needs only to know who was drawn.
+        "participations": lambda row: {"draw": row["draw"] and row["id"]},
+        "places": lambda row: {
+            "reason": published_reason(row["reason"]),
+            # Out of their order, the places that the tests leave out must be marked.
+            "was_surplus_at_look": row["pk"] in follow_ups,
+        },
         "ratings": lambda row: {"replaced_at": True if row["replaced_at"] else None},
         "flags": lambda row: {"evidence": f"Flagged: {row['kind']}."},
         "log": lambda row: {"description": _description(row)},

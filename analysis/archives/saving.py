@@ -20,6 +20,7 @@ from analysis.exports.writers import WRITERS
 from analysis.models import Analysis
 from analysis.report.document import html_report
 from analysis.services.results import keep, latest_analysis
+from annotation.access.confidential import require_private_access
 from annotation.errors import CasebenchError
 from annotation.models import Rating, Study, User
 from annotation.services.blinding import require_unblinded
@@ -51,8 +52,8 @@ def start_archive(
     report: Report = lambda share, step: None,
 ) -> Generator[bytes, None, None]:
     """Check that the study may be archived, log that it was, and return the zip's pieces."""
-    if private and by and not Study.objects.editable_by(by).filter(pk=study.pk).exists():
-        raise CasebenchError("The private copy can name people, so only editors can have it.")
+    if private:
+        require_private_access(by, study)
     require_unblinded(study)
     if results and lacks_results(study):
         raise CasebenchError(

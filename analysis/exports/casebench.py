@@ -9,6 +9,7 @@ from annotation.errors import CasebenchError
 from annotation.models import Rating, Study, Task
 from annotation.reading import naming
 from annotation.reading.casebench import ANSWERS, INTENT, SAFE_CONTEXT, UNSAFE_CONTEXT
+from annotation.services.published_copies import rating_order
 
 TASKS_AT_ONCE = 200
 
@@ -41,7 +42,9 @@ def _items(study: Study, score_of: dict[str, int]) -> Rows:
     remaining = listed.iterator(TASKS_AT_ONCE)
     while tasks := list(islice(remaining, TASKS_AT_ONCE)):
         scores, simulated = defaultdict(list), set()
-        ratings = Rating.objects.counted().filter(place__task__in=tasks).order_by("pk")
+        ratings = (
+            Rating.objects.counted().filter(place__task__in=tasks).order_by(*rating_order(study))
+        )
         for task_id, answer, is_simulated in ratings.values_list(
             "place__task", "answer", "place__participation__is_simulated"
         ):

@@ -11,6 +11,7 @@ from analysis.exports.table import CHUNK, Row, Rows, Table, moment
 from annotation.models import Place, Rating, Study, Task
 from annotation.reading.own_exports import NUMBER
 from annotation.services.blinding import first_look
+from annotation.services.published_copies import rating_order
 from annotation.services.quoted_ids import id_hider
 
 FIELDS: list[Any] = [
@@ -21,7 +22,7 @@ FIELDS: list[Any] = [
     "place__participation__worker",
     "place__participation__is_simulated",
     "answer",
-    "pk",
+    "place",
 ]
 TIMES: list[Any] = [
     "seconds",
@@ -36,12 +37,14 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
 
     They are on a task's first counted and first uncounted rating, so either kind can be dropped.
     """
-    as_planned, share_at_look, follow_ups = _after_a_look(study)
+    as_planned, share_at_look, follow_ups = after_a_look(study)
     settings = _settings_of(as_planned) | {"share_at_look": share_at_look}
     hide_ids = id_hider(study)
     tasks: dict[int, Row] = {}
     described: set[tuple[int, bool]] = set()
-    ratings = Rating.objects.filter(place__task__study=study).order_by("pk")
+    ratings = Rating.objects.filter(place__task__study=study).order_by(
+        *(["pk"] if private else rating_order(study))
+    )
     values = ratings.values_list(*FIELDS, *TIMES * private).iterator(CHUNK)
     while chunk := [(_counts(*row[1:3]), *row) for row in islice(values, CHUNK)]:
         new = {task for counts, task, *_ in chunk if (task, counts) not in described}
@@ -56,7 +59,7 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
             worker,
             simulated,
             answer,
-            pk,
+            place,
             *times,
         ) in chunk:
             seconds, time = times or (None, None)
@@ -71,15 +74,15 @@ def _rating_rows(study: Study, *, private: bool = False) -> Rows:
                 "answer": answer,
                 "counted": counts,
                 "reason": CHANGED if replaced else why or WHY_NOT_COUNTED.get(state),
-                "follow_up": pk in follow_ups,
+                "follow_up": counts and place in follow_ups,
                 "simulated": bool(simulated),
                 "seconds": None if seconds is None else round(seconds, 3),
                 "rated_at": moment(time),
             }
 
 
-def _after_a_look(study: Study) -> tuple[Study, float | None, set[int]]:
-    """The settings that the headline tests use, the share collected, and the ratings left out."""
+def after_a_look(study: Study) -> tuple[Study, float | None, set[int]]:
+    """The settings that the headline tests use, the share collected, and the places left out."""
     look = first_look(study)
     if not look or not (look.while_collecting or look.protocol != study.protocols.latest()):
         return study, study.share_at_look, set()
@@ -90,7 +93,7 @@ def _after_a_look(study: Study) -> tuple[Study, float | None, set[int]]:
     given = standing_ratings(study)
     counted = given[given["counted"]]
     rules, is_follow_up = headline_rules(study, counted)
-    return rules.study, rules.share_at_look, set(counted.loc[is_follow_up, "id"].tolist())
+    return rules.study, rules.share_at_look, set(counted.loc[is_follow_up, "place"].tolist())
 
 
 def _counts(state: str, replaced_at: object) -> bool:

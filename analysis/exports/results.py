@@ -11,6 +11,7 @@ from analysis.report.robustness import samples
 from analysis.services.results import keep, latest_analysis
 from annotation.errors import CasebenchError
 from annotation.models import Study
+from annotation.services.published_copies import hides_arrivals
 
 TEST_COLUMNS = (
     "condition baseline condition_mean baseline_mean difference se ci_low ci_high effect_size "
@@ -156,7 +157,8 @@ def _tests_of(result: QueryResult) -> Iterator[Row]:
 def _competence_rows(study: Study) -> Rows:
     analysis = _stored_analysis(study)
     marks = _marks(analysis)
-    rows = analysis.competences.order_by("participation_id").values(
+    order = "participation__worker" if hides_arrivals(study) else "participation_id"
+    rows = analysis.competences.order_by(order).values(
         "ratings", "dawid_skene", "mace", worker=F("participation__worker")
     )
     return (marks | dict(row) for row in rows.iterator(CHUNK))

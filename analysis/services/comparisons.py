@@ -95,7 +95,7 @@ def _breakdowns(rules: Rules, ratings: pd.DataFrame) -> list[dict[str, Any]]:
     for key in sorted({key for answers in given.values() for key in answers}):
         group = {pk: answers.get(key) for pk, answers in given.items()}
         found = stats.break_down(
-            ratings.assign(about=ratings["worker"].map(group)),
+            ratings.assign(about=ratings["worker"].map(group).astype(object)),
             by="about",
             pairs=rules.planned,
             **rules.circumstances,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis import stats
 from annotation.models import Place, Rating, Study
+from annotation.services.published_copies import rating_order
 
 TASK_COLUMNS = {
     "query": "query__key",
@@ -18,9 +19,13 @@ TASK_COLUMNS = {
 
 
 def standing_ratings(study: Study) -> pd.DataFrame:
-    """Every rating that its worker did not change, in the order stored, with whether `counted`."""
+    """Every rating that its worker did not change, with whether it is `counted`.
+
+    Rows and workers are in an order that a published copy keeps, so that it gives the same
+    results to the last digit.
+    """
     code = {answer: index for index, answer in enumerate(study.answer_values)}
-    rows = Rating.objects.standing().filter(place__task__study=study).order_by("pk")
+    rows = Rating.objects.standing().filter(place__task__study=study).order_by(*rating_order(study))
     fields = ["pk", "place", "place__task", "place__participation", "place__was_surplus_at_look"]
     # Packed as they arrive: half a million tuples would take ten times the memory.
     packed = array("q")
@@ -32,12 +37,13 @@ def standing_ratings(study: Study) -> pd.DataFrame:
     columns = np.array(packed, dtype=np.int64).reshape(-1, 7).T
     ids, places, tasks, workers, was_surplus, answers, counted = columns
     simulated = list(study.participations.filter(is_simulated=True).values_list("pk", flat=True))
+    known = pd.Index(pd.unique(workers[workers != 0]))
     about = task_frame(study).loc[tasks].reset_index()
     return about.assign(
         id=ids,
         place=places,
         was_surplus_at_look=was_surplus.astype(bool),
-        worker=pd.arrays.IntegerArray(workers.copy(), workers == 0),
+        worker=pd.Categorical.from_codes(known.get_indexer(pd.Index(workers)), known),
         simulated=np.isin(workers, simulated),
         answer=pd.Categorical.from_codes(answers, pd.Index(study.answer_values, dtype=object)),
         counted=counted.astype(bool),

@@ -10,6 +10,7 @@ from annotation.quality.shunned import judge_shunned, tasks_of
 from annotation.reading.messages import quote_all
 from annotation.recruiters.forgetting import forget_everybody, forget_worker, require_paid
 from annotation.services import people, places, traces
+from annotation.services.barring import release_ids
 from annotation.services.blinding import note_if_full
 from annotation.services.events import log_event
 from annotation.services.hooks import run_hooks
@@ -108,10 +109,7 @@ def purge_recruiter_ids(*, study: Study, by: User | None) -> int:
     with locked(study.pk) as current:
         if current.state != Study.State.CLOSED:
             raise CasebenchError("Close the study first: the ids keep people from joining twice.")
-        if barring := current.barring.exclude(state=Study.State.CLOSED).first():
-            raise CasebenchError(
-                f"“{barring.slug}” needs these ids to turn these workers away. Close it first."
-            )
+        release_ids(current, by=by)
         # If `forget_everybody` refuses, these two steps are rolled back.
         columns = delete_personal_columns(current)
         rewrite_stored_text(current)

@@ -1,4 +1,4 @@
-"""A study that was restored from an archive for publishing, and so lacks what is private."""
+"""What a copy for publishing lacks, and how a study that was restored from one is known."""
 
 from datetime import UTC, datetime, time
 
@@ -16,6 +16,17 @@ LACKS = (
 
 def is_published_copy(study: Study) -> bool:
     return study.events.filter(action=PUBLISHED_COPY).exists()
+
+
+def hides_arrivals(study: Study) -> bool:
+    """The order in which a live study's workers came would match a recruiter's start times."""
+    return study.origin == Study.Origin.LIVE
+
+
+def rating_order(study: Study) -> list[str]:
+    """The order in which ratings are published and analysed."""
+    by_pseudonym = ["place__task", "place__participation__worker", "pk"]
+    return by_pseudonym if hides_arrivals(study) else ["pk"]
 
 
 def is_only_a_day(moment: datetime) -> bool:

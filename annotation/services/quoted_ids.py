@@ -13,6 +13,7 @@ from annotation.id_hider import IdHider
 from annotation.models import Decision, Participation, Study, User
 from annotation.models.participations import id_key
 from annotation.models.settings import TextSettings, names_of
+from annotation.reading.roles import OWN_METADATA
 from annotation.services.places import in_chunks
 
 A_WORKER = "[a worker]"
@@ -98,7 +99,11 @@ def _rewrite(rows: Any, name: str, worker_path: str | None, hide: IdHider) -> No
 
 def _in_every_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _in_every_text(each, change) for key, each in value.items()}
+        # A model that drafted contexts may also have rated, under its name.
+        return {
+            key: each if key in OWN_METADATA else _in_every_text(each, change)
+            for key, each in value.items()
+        }
     if isinstance(value, list):
         return [_in_every_text(each, change) for each in value]
     return change(value) if isinstance(value, str) else value

@@ -212,3 +212,12 @@ def test_a_reader_only_delays_the_wiping(real_files, monkeypatch):
     assert files_holding(PROLIFIC_ID)
     traces.finish_wiping()
     assert (files_holding(PROLIFIC_ID), traces.what_remains()) == ([], [])
+
+
+def test_a_purge_leaves_the_source_of_a_context_that_is_also_a_raters_name(db):
+    row = {"query": "Why?", "worker": "gpt-4", "answer": "safe", "context_source": "gpt-4"}
+    study = import_rows([row]).study
+
+    privacy.purge_recruiter_ids(study=study, by=None)
+
+    assert study.tasks.get().metadata == {"context_source": "gpt-4"}

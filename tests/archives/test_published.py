@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from analysis.archives import published
 from analysis.archives.contents import RECORDS
+from analysis.archives.dumping import Dumper
 from analysis.exports.tables import FOR_PUBLISHING, TABLES
 from analysis.planner.plans import save_plan
 from analysis.report.document import html_report
@@ -332,3 +333,21 @@ def test_editors_get_the_private_copy_and_viewers_only_the_other(client):
             if status == 200:
                 assert "study-private-archive.zip" in reply["Content-Disposition"]
                 assert "records/decisions.jsonl" in unpacked(reply.getvalue())
+
+
+def test_nothing_for_publishing_shows_the_order_in_which_workers_came(command):
+    study = opened_study(queries=2, target=6, batch=2, sandbox=False)
+    for name in "dbfaec":
+        Participation.objects.filter(pk=rate_all(join(study)).pk).update(worker=name)
+    in_order = list("abcdef")
+
+    for table, expected in [("ratings", in_order * 2), ("competence", in_order)]:
+        rows = command("export", "study", table, "--json")["rows"]
+        assert [row["worker"] for row in rows] == expected
+    dumper = Dumper(study)
+    rows = {each.name: list(dumper.rows(each)) for each in published.published_records(study)}
+    assert [(row["worker"], row["draw"]) for row in rows["participations"]] == list(
+        zip(in_order, range(1, 7), strict=True)
+    )
+    assert [row["participation"] for row in rows["places"]] == [1, 2, 3, 4, 5, 6] * 2
+    assert [row["place"] for row in rows["ratings"]] == list(range(1, 13))
