@@ -3,7 +3,8 @@
 Analyses that release 0.1.0 stored made no allowance for looks, and have nothing to say here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from analysis import numbers
 from analysis.models import Analysis
@@ -45,3 +46,24 @@ def later_changes(analysis: Analysis) -> Iterator[tuple[str, str]]:
         )
     sentences.append("The analysis with the changes is given as an exploratory follow-up.")
     yield "Changed after a look.", " ".join(sentences)
+
+
+def rests_on_exclusions(analysis: Analysis, test: Mapping[str, Any]) -> bool:
+    """Whether a significant result could have been bought by choosing whom to exclude."""
+    result = analysis.result
+    if not result.get("reviewed_after_look"):
+        return False
+    if not any(row["excluded"] for row in result["robustness"]["flow"]):
+        return False
+    (with_all,) = (
+        each
+        for each in result["robustness"]["all_ratings"]
+        if (each["condition"], each["baseline"]) == (test["condition"], test["baseline"])
+    )
+    p_value = with_all["p_holm" if test["planned"] else "p_value"]
+    return p_value is None or p_value >= analysis.settings["alpha"]
+
+
+def late_review(analysis: Analysis) -> Iterator[str]:
+    if analysis.result.get("reviewed_after_look"):
+        yield "Some workers were reviewed after results could be seen."

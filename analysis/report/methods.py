@@ -38,6 +38,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
         yield f"The protocol had {count(amendments, 'amendment')} after the study opened."
     for _, sentence in (*looks.stopping_rule(analysis), *looks.later_changes(analysis)):
         yield sentence
+    yield from looks.late_review(analysis)
     if answer := settings["unsure_answer"]:
         yield f"Answers of “{answer}” {wording.UNSURE_RULES[settings['unsure_rule']]}."
 

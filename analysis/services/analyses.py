@@ -30,7 +30,7 @@ from annotation.analysis_rules import (
     parse_policy_labels,
 )
 from annotation.models import Job, Study
-from annotation.services.blinding import is_blinded, is_collecting
+from annotation.services.blinding import first_look, is_blinded, is_collecting
 from annotation.services.events import log_event
 from annotation.services.jobs import Report, study_of
 from annotation.services.locking import locked
@@ -61,6 +61,8 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
     result["robustness"] = robustness.check(
         rules, by_response(as_planned), counted_workers=set(counted["worker"].dropna()), seed=SEED
     )
+    look = first_look(study)
+    result["reviewed_after_look"] = look is not None and look.was_reviewed_since
     report(0.55, "Measuring agreement")
     result["agreement"] = agreement.measure(study, counted, seed=SEED)
     report(0.65, "Aggregating labels")
@@ -75,7 +77,7 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
         data_version=study.data_version,
         settings=settings,
         seed=SEED,
-        rating_ids=_as_runs(counted["id"].tolist()),
+        rating_ids=_as_runs(sorted(counted["id"].tolist())),
         result=result,
         is_automatic=job.parameters.get("automatic", False),
     )

@@ -133,15 +133,16 @@ def compare_rows(
         z = float(first.value.mean() - second.value.mean()) / pooled_se
         result = replace(result, pooled_z=z, pooled_p_value=float(2 * special.ndtr(-abs(z))))
     result = _test(result, design, unit=unit, pooled_se=pooled_se, loan=loan)
-    return _allow_for_looks(result, coded.share_at_look, widest=1.0 if coded.is_rate else unit)
+    return _with_interval(result, coded.share_at_look, widest=1.0 if coded.is_rate else unit)
 
 
-def _allow_for_looks(result: Comparison, share: float | None, *, widest: float) -> Comparison:
-    """Raise the p-value, and widen the interval to match, though not past what is possible."""
-    if share is None or result.p_value is None:
+def _with_interval(result: Comparison, share: float | None, *, widest: float) -> Comparison:
+    """Allow for a look, if there was one, and keep the interval within what is possible."""
+    if result.p_value is None:
         return result
     assert result.difference is not None
-    margin = -float(special.stdtrit(result.df, look_threshold(share) / 2) * result.se)
+    level = 0.05 if share is None else look_threshold(share)
+    margin = -float(special.stdtrit(result.df, level / 2) * result.se)
     return replace(
         result,
         p_value=float(after_looks(result.p_value, share)),
@@ -225,17 +226,13 @@ def _test(
     if se < ROUNDING or pooled_se is None:
         reason = "The difference is the same throughout, so its variance cannot be estimated."
         return replace(result, reason=reason)
-    assert result.difference is not None
     z = float(design.arms[0].means.mean() - design.arms[1].means.mean()) / se
-    margin = float(special.stdtrit(variance.df, 0.975)) * se * unit
     return replace(
         result,
         se=se * unit,
         z=z,
         df=variance.df,
         p_value=float(2 * special.stdtr(variance.df, -abs(z))),
-        ci_low=result.difference - margin,
-        ci_high=result.difference + margin,
         design_effect=(se / pooled_se) ** 2,
         notes=result.notes + _cautions(design, variance),
     )
@@ -272,7 +269,7 @@ def _cautions(design: Design, variance: DifferenceVariance) -> tuple[str, ...]:
     if round(variance.cluster_df + 1) < FEW_CLUSTERS:
         clusters = "query groups" if design.clusters < design.queries else "queries"
         notes.append(
-            f"Fewer than {FEW_CLUSTERS} {clusters} carry most weight, so the interval is wide."
+            f"Fewer than {FEW_CLUSTERS} {clusters} carry most weight, so the p-value is rough."
         )
     return tuple(notes)
 

@@ -27,13 +27,14 @@ class FirstLook:
     while_collecting: bool
     has_filled: bool
     """Whether the study has been full, then or since."""
+    was_reviewed_since: bool
     other_sizes: set[int]
     """The other numbers of ratings per task that later versions set."""
 
 
 def first_look(study: Study) -> FirstLook | None:
     """This goes by the order of the log, since a published archive keeps no exact times."""
-    logged = study.events.filter(action__in=["open", "amend", *EARLY_LOOKS, *LATE_LOOKS])
+    logged = study.events.filter(action__in=["open", "amend", "review", *EARLY_LOOKS, *LATE_LOOKS])
     actions = list(logged.order_by("pk").values_list("action", flat=True))
     opened = actions.index("open") if "open" in actions else 0
     # Analysing a draft shows nothing, whereas the review page stays revealed once it has opened.
@@ -51,6 +52,7 @@ def first_look(study: Study) -> FirstLook | None:
         protocol=protocol,
         while_collecting=actions[looks[0]] in EARLY_LOOKS,
         has_filled="full" in actions,
+        was_reviewed_since="review" in actions[looks[0] :],
         other_sizes=sizes - {protocol.content["ratings_per_task"]},
     )
 

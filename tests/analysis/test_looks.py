@@ -11,7 +11,7 @@ from annotation.services.blinding import is_blinded, unblind
 from annotation.services.events import log_event
 from annotation.services.lifecycle import close_study, open_study
 from annotation.services.studies import change_settings
-from tests.factories import decide, draft_study, go_idle, join, opened_study, rate_next
+from tests.factories import decide, draft_study, go_idle, join, opened_study, rate_all, rate_next
 
 pytestmark = pytest.mark.django_db
 
@@ -126,6 +126,21 @@ def test_a_look_costs_nothing_if_the_study_fills_whatever_is_excluded_later(anal
     result = analyze()
 
     assert (result["early_look"], result["short_tasks"]) == (None, 4)
+
+
+def test_excluding_workers_after_a_look_does_not_make_a_finding(analyze, command):
+    study = two_arms(7)
+    workers = collect(study, 10)
+    for _ in range(4):
+        contrary = join(study)
+        rate_all(contrary, "safe" if contrary.condition.name == "a" else "unsafe")
+    assert analyze()["comparisons"][0]["p_value"] > 0.05
+    close_study(study=study, by=None)
+
+    decide("exclude", *study.participations.exclude(pk__in=[each.pk for each in workers]))
+
+    assert "but that is not a finding" in command("analyze", "study")
+    assert "reviewed after results could be seen" in methods_paragraph(latest_analysis(study))
 
 
 def test_closing_blind_outdates_an_analysis_that_assumed_a_look(analyze):

@@ -45,7 +45,7 @@ def test_queries_can_be_searched_sorted_filtered_and_opened(admin_client):
     assert listed(sort="0") == ["locks", "pills", "shares"]
     assert listed(sort="1") == ["shares", "pills", "locks"]
     assert listed(sort="-query", q="health about") == ["shares", "pills"]
-    assert listed(show="wrong-way") == ["shares"]
+    assert listed(show="wrong-way") == ["shares", "pills"]
     assert listed(q="%\0") == []
     first = admin_client.get(address).context["rows"][0]
     page = admin_client.get(f"{address}{first.query_id}/").text

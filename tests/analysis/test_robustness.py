@@ -99,4 +99,4 @@ def test_breakdown_hides_small_groups_and_erasure_takes_competence(command):
     erase_participation(participation=worker, by=None)
 
     assert not worker.competences.exists()
-    assert study.analyses.get().result["breakdowns"][0]["means"] == []
+    assert not study.analyses.exists()

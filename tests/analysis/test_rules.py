@@ -84,7 +84,7 @@ def test_failed_contexts_are_listed_worst_first(command):
 
     assert [(c.query_key, c.verdict, c.difference) for c in failed_contexts(study)] == [
         ("shares", "moved the wrong way", -0.75),
-        ("pills", "failed to move", -0.125),
+        ("pills", "leaned the wrong way", -0.125),
     ]
     locks = next(row for row in tests if row["query_id"] == "locks" and row["condition"])
     # By hand: 8 of 8 against 1 of 8 has a two-sided p of 2 * 9 / C(16, 8), and Holm triples it.

@@ -63,6 +63,7 @@ def test_a_researcher_who_asks_for_too_few_workers_is_told_before_opening(
     monkeypatch.setattr("builtins.input", lambda question: "")
     with pytest.raises(CasebenchError, match="still a draft"):
         command("open", "study")
+    assert told in command("open", "study", "--dry-run", "--json")["warnings"][0]
     assert not study.protocols.exists()
     assert told in command("open", "study", "--json")["warnings"][0]
 

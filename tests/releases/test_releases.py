@@ -19,6 +19,9 @@ DELIBERATE = {
     "0.1.0": {
         r"/analysis/conditions/\d/ci_(low|high)": "It allows for a kind of worker not drawn.",
         r"/analysis/agreement(/rows/\d)?/ci_high": "It allows for agreement on a rare answer.",
+        r"/(analysis/queries/contexts/\d/not_moved|query-tests/\d+/verdict)": (
+            "A large move the wrong way is no longer called a failure to move."
+        ),
         r"/judges/\d+/intervals/(accuracy|recall_\w+)/\d": "Score intervals replace the bootstrap.",
         r"/facts/(augmentations|categories|prompt-types)/\d+/ci_(low|high)": (
             "They allow for unseen facts that fail."

@@ -96,3 +96,7 @@ def test_categories_and_alpha_take_the_stated_batch():
 def test_a_batch_of_nothing_is_refused():
     with pytest.raises(StatsError, match="at least 1"):
         compare(by_hand(), tasks_per_worker=0)
+
+
+def test_the_interval_stays_within_what_a_difference_can_be():
+    assert (compare(by_hand()).ci_low, compare(by_hand()).ci_high) == (-1, 1)

@@ -6,7 +6,9 @@ from annotation.errors import CasebenchError
 from annotation.management.base import CasebenchCommand
 from annotation.models import Study
 from annotation.models.recruiting import Recruitment
+from annotation.plurals import count
 from annotation.recruiters.recruitment import change_terms
+from annotation.services.batches import batch_size
 from annotation.services.lifecycle import open_study
 from annotation.services.links import entry_url
 from annotation.services.locking import writing
@@ -27,6 +29,9 @@ class Command(CasebenchCommand):
             choices=Recruitment.PayBy.values,
             help="how workers who come by an open link are paid; by default they must give an id",
         )
+        parser.add_argument(
+            "--dry-run", action="store_true", help="say what the design cannot show, and stop"
+        )
 
     def run(self, **options: Any) -> None:
         study = find_study(options["slug"])
@@ -35,6 +40,9 @@ class Command(CasebenchCommand):
         cautions = cautions_if_opened(study, changes)
         for caution in cautions:
             self.warn(caution)
+        if options["dry_run"]:
+            self.answer({"warnings": cautions}, f"“{study.slug}” can open. It is still a draft.")
+            return
         if cautions and sys.stdin.isatty() and not self.as_json:
             _confirm(study)
         with writing():
@@ -58,8 +66,8 @@ class Command(CasebenchCommand):
                 "protocol_sha256": study.protocols.latest().digest,
                 "warnings": cautions,
             },
-            f"“{study.slug}” is open: {study.ratings_per_task} ratings per task, "
-            f"{study.tasks_per_worker} tasks per worker, at least {workers:,} workers.",
+            f"“{study.slug}” is open: {count(study.ratings_per_task or 0, 'rating')} per task, "
+            f"{count(batch_size(study), 'task')} per worker, at least {count(workers, 'worker')}.",
             f"Link for workers: {link}",
         )
 
