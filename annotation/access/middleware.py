@@ -34,7 +34,7 @@ class ButtonAddressMiddleware(MiddlewareMixin):
         page = admin_page(
             request,
             "access/not_done.html",
-            "Nothing was done",
+            "There is no page here",
             {
                 "reason": "This address belongs to a button, and opening it does nothing.",
                 "back": page_above(request.path),
