@@ -90,7 +90,8 @@ def _apply_rules(study: Study, participation: Participation) -> None:
     # Skipping carries no penalty, whatever the study does with other flags.
     kinds = [kind for kind in _flagged_for(participation.pk) if kind != flags.SKIPS]
     policy = study.when_flagged if kinds else Study.WhenFlagged.COUNT
-    if any(each.is_reviewed or participation.is_continuation for each in _rivals(participation)):
+    rivals = people.in_earnest(_rivals(participation))
+    if any(each.is_reviewed or participation.is_continuation for each in rivals):
         _exclude_as_spare(study, participation)
     elif flags.ATTENTION in kinds or policy == Study.WhenFlagged.EXCLUDE:
         reason = (

@@ -59,6 +59,15 @@ class Batch:
         theirs = self.person.batches
         return [each for each in theirs if each is not self and each.data in ("counts", "held")]
 
+    @property
+    def is_continuation(self):
+        return self is not self.person.batches[0]
+
+    @property
+    def only_skipped_the_rest(self):
+        """As a stranger who knows the id might. It must cost the worker nothing."""
+        return self.is_continuation and self.state == "finished" and not self.answers
+
     def decide(self, data):
         """At most one of a person's batches counts."""
         self.data = data
@@ -67,9 +76,8 @@ class Batch:
 
     def finish(self, *, holds_flagged):
         self.state = "finished"
-        is_spare = any(
-            each.is_reviewed or self is not self.person.batches[0] for each in self.rivals
-        )
+        rivals = [each for each in self.rivals if not each.only_skipped_the_rest]
+        is_spare = any(each.is_reviewed or self.is_continuation for each in rivals)
         if is_spare or self.failed_check:
             self.decide("excluded")
         else:
@@ -106,6 +114,14 @@ class Person:
     def pages(self):
         """A task that they did in two browsers is paid for once."""
         return len({page for each in self.batches for page in each.done})
+
+    @property
+    def may_change_browser(self):
+        if any(
+            each.state == "finished" and not each.only_skipped_the_rest for each in self.batches
+        ):
+            return False
+        return self.is_working or not self.pages
 
     def earned(self, reward):
         """The whole reward, or its share for the pages done, rounded up."""

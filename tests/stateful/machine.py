@@ -295,9 +295,9 @@ class Accounts(RuleBasedStateMachine):
         if batch := self.admit_somebody_new():
             self.answer_pages(batch, pages, values, fails=fails)
 
-    @on_one_of(lambda account: account.present)
+    @on_one_of(lambda account: [each for each in account.present if not each.is_withheld])
     def change_browser(self, person):
-        may_carry_on = person.is_working and not person.has_finished
+        may_carry_on = person.may_change_browser
         if self.admit(person):
             assert may_carry_on, f"{person} was given a second batch."
             self.seen.add("second browser")

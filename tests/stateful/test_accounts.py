@@ -52,6 +52,16 @@ def withhold_after_paying(state, recruiter):
     yield state.join(pages=4, values=MIXED, fails=False)
 
 
+def skip_the_rest_elsewhere(state):
+    yield state.plan_and_open(
+        recruiter="open", names=["larger budget"], policy="count", cap=None, size=None, draws=0
+    )
+    yield state.change_browser(pick=0)
+    yield state.skip(pick=1, pages=4)
+    yield state.change_browser(pick=0)
+    yield state.finish(pick=1, values=MIXED, fails=False, hands_in=True)
+
+
 def follow(steps, *arguments):
     state = machine.Accounts()
     try:
@@ -70,6 +80,12 @@ def test_accounts_add_up_in_any_order_of_events():
 
 def test_the_rules_can_bring_a_worker_to_every_fate_and_pay_them():
     assert follow(tour).seen >= {*PHRASES, "second browser", "paid a bonus", "paid a reward"}
+
+
+def test_a_batch_that_was_only_skipped_does_not_count_in_place_of_one_that_was_rated():
+    person = follow(skip_the_rest_elsewhere).account.people[0]
+
+    assert [each.data for each in person.batches] == ["undecided", "excluded", "counts"]
 
 
 @pytest.mark.parametrize("recruiter", ["open", "prolific"])
