@@ -275,11 +275,12 @@ class Accounts(RuleBasedStateMachine):
         if batch.pages < batch.size:
             return
         batch.finish(holds_flagged=self.account.holds_flagged)
-        if not person.has_finished:
-            person.finished_at = timezone.now()
-            # Prolific may let somebody who has timed out hand in all the same.
-            if person.status == ACTIVE or (person.status == TIMED_OUT and hands_in):
-                person.status = AWAITING if self.account.on_prolific else ACTIVE
+        # Prolific may let somebody who has timed out hand in all the same.
+        is_let_in = person.status == ACTIVE or (person.status == TIMED_OUT and hands_in)
+        if self.account.on_prolific and is_let_in and not person.has_finished:
+            person.status = AWAITING
+        # The latest, since each browser that finishes shows the code.
+        person.finished_at = timezone.now()
 
     def answer_pages(self, batch, pages, values, **options):
         for _ in range(min(pages, batch.size - batch.pages)):
