@@ -33,7 +33,8 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
         "%s %r answered %s in %.0f ms",
         environ["REQUEST_METHOD"],
         environ["PATH_INFO"],
-        response.status_code,
+        # Some servers, Django's own among them, wrap a file's response in a class of theirs.
+        getattr(response, "status_code", "with a file"),
         seconds * 1000,
     )
     return response

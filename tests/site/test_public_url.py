@@ -1,3 +1,5 @@
+from wsgiref.util import FileWrapper
+
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.core.handlers.wsgi import WSGIRequest
@@ -97,3 +99,16 @@ def test_simulated_workers_in_threads_keep_the_prefix(command, settings, monkeyp
 
     with pytest.raises(CasebenchError, match=r"^/lab/s/"):
         command("simulate", study.slug, "--url", "http://localhost/lab", "--concurrency", 2)
+
+
+def fetch_icon_as_runserver_would():
+    from casebench_site.wsgi import application
+
+    environ = RequestFactory().get("/static/casebench/icon.svg", HTTP_HOST="127.0.0.1").environ
+    body = application(environ | {"wsgi.file_wrapper": FileWrapper}, lambda *reply: None)
+    return b"".join(body).decode()
+
+
+@pytest.mark.slow
+def test_a_file_is_served_by_a_server_that_wraps_files(installation):
+    assert "<svg" in installation.call(fetch_icon_as_runserver_would)
