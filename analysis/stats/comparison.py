@@ -173,9 +173,10 @@ def _describe(result: Comparison, design: Design, coded: Coded, *, available: in
     method = f"workers and {clusters}"
     if design.unnamed_ratings:
         batch = coded.tasks_per_worker
+        which = "Some ratings" if design.named_workers else "The ratings"
         extent = f"up to {batch:,} of the tasks" if batch else "every task"
         notes.append(
-            f"Some ratings have no worker id ({design.unnamed_ratings:,} of {used:,}), so the test "
+            f"{which} have no worker id ({design.unnamed_ratings:,} of {used:,}), so the test "
             f"assumes the worst: that each of those workers rated {extent}, and that all "
             "disagreement is between workers."
         )

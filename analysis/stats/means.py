@@ -75,7 +75,9 @@ def mean_of_rows(coded: Coded, condition: str, rows: Ints) -> ConditionMean:
         return replace(result, reason="These ratings are too few to estimate the variance.")
     margin = float(special.stdtrit(variance.df, 0.975)) * math.sqrt(variance.total) * unit
     if not coded.is_rate:
-        return replace(result, ci_low=mean - margin, ci_high=mean + margin)
+        return replace(
+            result, ci_low=max(low, mean - margin), ci_high=min(low + unit, mean + margin)
+        )
     ci_low, ci_high = _rate_interval(mean, margin, workers=design.arms[0].effective_workers)
     return replace(result, ci_low=ci_low, ci_high=ci_high)
 

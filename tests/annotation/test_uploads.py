@@ -252,13 +252,15 @@ def test_the_preview_asks_what_the_file_cannot_say(admin_client, study, choices,
 
 
 def test_a_choice_that_is_refused_can_be_changed_in_the_preview(admin_client, study):
-    page = submit(admin_client, upload(admin_client, study, SCALE + b"b,skip\n"), scale="on")
+    page = submit(
+        admin_client, upload(admin_client, study, SCALE.replace(b"9", b"skip")), scale="on"
+    )
     assert "The scale has no place for" in page.text
 
     confirm(admin_client, submit(admin_client, page, unsure="skip"))
 
     study.refresh_from_db()
-    assert (study.is_graded, study.sure_values) == (True, ["1", "2", "3", "9"])
+    assert (study.is_graded, study.sure_values) == (True, ["1", "2", "3"])
 
 
 def test_a_file_that_a_script_tried_out_is_mended_and_imported_in_the_admin(admin_client, study):

@@ -52,3 +52,11 @@ def test_thin_data_has_a_mean_but_no_interval(ratings, reason):
     assert result.mean == pytest.approx(ratings["value"][:240].mean())
     assert (result.ci_low, result.ci_high) == (None, None)
     assert reason in result.reason
+
+
+def test_the_interval_of_a_mean_stays_on_the_scale():
+    few = study(graded_answers).drop(columns="worker").groupby(["condition", "query"]).head(2)
+
+    result, _ = condition_means(few)
+
+    assert (result.ci_low, result.ci_high) == (1, 5)
