@@ -20,7 +20,7 @@ PUBLIC = re.compile(r"home|health:\w+|worker:\w+|admin:login|api:(schema|docs)")
 IDS = {
     "checks": "check",
     "classifiers": "classifier",
-    "contexts": "context",
+    "contexts": "query",
     "endpoint": "endpoint",
     "job": "job",
     "jobs": "job",

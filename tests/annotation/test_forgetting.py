@@ -180,7 +180,6 @@ def real_files(transactional_db):
 
 
 @on_sqlite
-@pytest.mark.slow
 @pytest.mark.parametrize("action", ["erase", "purge"])
 def test_the_bytes_are_gone_from_the_databases_files(real_files, admin_client, action):
     back_up(backup_folder() / "before-migration-earlier.sqlite3")
@@ -199,7 +198,6 @@ def test_the_bytes_are_gone_from_the_databases_files(real_files, admin_client, a
 
 
 @on_sqlite
-@pytest.mark.slow
 def test_a_reader_only_delays_the_wiping(real_files, monkeypatch):
     monkeypatch.setattr(traces, "PATIENCE_SECONDS", 0.01)
     _, worker, _ = quoting_study(PROLIFIC_ID)
