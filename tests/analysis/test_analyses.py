@@ -4,6 +4,7 @@ from analysis.models import Analysis, Label
 from analysis.services.results import latest_analysis
 from annotation.models import Job, Rating
 from annotation.services import jobs, studies
+from tests.analysis.studies import three_queries
 from tests.factories import THREE_CONDITIONS, import_rows, join, opened_study, rate_all, rate_next
 from tests.reference_data import reference_file
 
@@ -136,3 +137,17 @@ def test_unequal_mix_of_responses_is_no_effect_of_the_condition(command, shared)
     assert comparison["difference"] == pytest.approx(0 if shared else -0.6)
     warning = "paired on each response" if shared else "responses are pooled"
     assert warning in command("analyze", "study")
+
+
+def test_an_analysis_by_earlier_methods_stays_as_it_was_and_is_out_of_date(command, admin_client):
+    study = three_queries()
+    command("analyze", "study")
+    earlier = latest_analysis(study)
+    del earlier.settings["methods_version"]
+    earlier.save()
+
+    assert "has corrected its methods" in admin_client.get("/admin/studies/study/results/").text
+    command("export", "study", "labels")
+
+    assert latest_analysis(study) != earlier
+    assert Analysis.objects.get(pk=earlier.pk).result == earlier.result

@@ -188,7 +188,7 @@ def test_the_bytes_are_gone_from_the_databases_files(real_files, admin_client, a
     for name in ("before-migration-later", "nightly"):
         back_up(backup_folder() / f"{name}.sqlite3")
     gone = [PROLIFIC_ID, "My secret"] if action == "erase" else [PROLIFIC_ID]
-    assert "test.sqlite3-wal" in files_holding(*gone)
+    assert any(name.endswith("-wal") for name in files_holding(*gone))
 
     address = f"{worker}/erase" if action == "erase" else "purge"
     page = admin_client.post(f"/admin/studies/study/workers/{address}/", follow=True).text
