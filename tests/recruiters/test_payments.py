@@ -196,9 +196,8 @@ def test_rejection_is_suggested_for_attention_checks_but_never_for_gold(lists):
     study = recruiting_study(checks=True, target=9)
     careless, _ = finisher(study, 1, fail=["attention"]), finisher(study, 2, fail=["gold"])
     once = finisher(study, 3)
-    once.check_answers.filter(pk=once.check_answers.filter(item__kind="attention")[0].pk).update(
-        given=["wrong"]
-    )
+    instructed = next(each for each in once.check_answers.all() if each.item.is_instructed)
+    once.check_answers.filter(pk=instructed.pk).update(given=["wrong"])
     assert rejection_grounds(recruitment_of(study), accounts_of(study)).keys() == {careless.pk}
     change_terms(study=study, changes={"minutes": 4}, by=None)
     grounds = rejection_grounds(recruitment_of(study), accounts_of(study))
