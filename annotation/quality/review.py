@@ -14,7 +14,7 @@ from annotation.quality import flags, guards
 from annotation.quality.shunned import judge_shunned, tasks_of
 from annotation.services import blinding, people, places
 from annotation.services.events import log_event
-from annotation.services.locking import locked
+from annotation.services.locking import locked, outdate_results
 from annotation.services.prepared import prepared, save_fields
 
 Data = Participation.Data
@@ -211,6 +211,8 @@ def _set_data(study: Study, participation: Participation, data: str, reason: str
     save_fields(participation, "data")
     if data == Data.EXCLUDED:
         places.release(study, participation.places.all(), reason=f"excluded: {reason}")
+        # Even if it held no place, since results say how each worker fared.
+        outdate_results(study)
     else:
         for rival in _rivals(participation):
             _exclude_as_spare(study, rival)

@@ -108,3 +108,20 @@ def test_a_fault_would_be_found(monkeypatch, owner, name, broken, complaint):
 
     with pytest.raises(AssertionError, match=complaint):
         follow(tour)
+
+
+def test_excluding_a_batch_that_holds_no_place_still_outdates_results():
+    def finish_both_batches(state):
+        plans = ["small budget"] * 3
+        yield state.plan_and_open(
+            recruiter="open", cap=None, draws=0, policy="count", size=1, names=plans
+        )
+        yield state.skip(pages=1, pick=0)
+        yield state.amend(looks_first=False, size=1)
+        yield state.change_browser(pick=0)
+        yield state.wait(minutes=12)
+        for _ in range(2):
+            yield state.finish(fails=False, hands_in=False, pick=0, values=("safe", "safe"))
+
+    # The machine checks after each step that results know when they are out of date.
+    assert len(follow(finish_both_batches).account.people[0].batches) == 2
