@@ -30,7 +30,7 @@ from annotation.studies.editing import FROM_ARCHIVE
 # since the protocol is published. The times here are researchers', and only their day is given.
 FIELDS = {
     "study": f"{' '.join(SETTINGS)} title slug kind origin state plan_summary unblinded_at draws "
-    "most_tasks_per_worker share_at_look max_paid attrition_percent pause_exclusion_percent",
+    "most_tasks_per_worker share_at_look max_paid attrition_percent pause_exclusion_percent goal",
     "conditions": "study name is_baseline ratio",
     "protocols": "study version content digest reason created_at",
     "checks": "study kind query context_json response response_b needs_context question options "

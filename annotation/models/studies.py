@@ -77,6 +77,13 @@ class Study(ProtocolSettings, SpendingSettings, ImportedSettings):
         SANDBOX = "sandbox"
         IMPORTED = "imported"
 
+    class Goal(models.TextChoices):
+        CONTEXT = "context", "Does context change the answer?"
+        FACTORS = "factors", "Which part of the context matters?"
+        PAIRS = "pairs", "Which response do people prefer?"
+        LABELS = "labels", "Label a data set"
+        JUDGE = "judge", "Check a model judge"
+
     class State(models.TextChoices):
         DRAFT = "draft"
         OPEN = "open"
@@ -99,6 +106,9 @@ class Study(ProtocolSettings, SpendingSettings, ImportedSettings):
         help_text="Live: real workers rate here. Sandbox: for trying things, also with simulated "
         "workers. Imported: ratings collected elsewhere. This cannot be changed later.",
     )
+    # What the researcher said that they want to learn, if they were asked. It chooses defaults,
+    # examples and advice. Collection and analysis go by the tasks and the settings alone.
+    goal = models.CharField(max_length=10, choices=Goal, blank=True, editable=False)
     state = models.CharField(max_length=10, choices=State, default=State.DRAFT, editable=False)
     owners = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="studies", blank=True)
     editors = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="edits", blank=True)

@@ -21,7 +21,7 @@ def clone_study(
 ) -> Study:
     if origin == Study.Origin.IMPORTED:
         raise CasebenchError("A clone collects its own ratings, so it is live or a sandbox.")
-    names = [*protocols.SETTINGS, *field_names(SpendingSettings), "plan_summary"]
+    names = [*protocols.SETTINGS, *field_names(SpendingSettings), "plan_summary", "goal"]
     copied = {name: getattr(study, name) for name in names}
     clone = Study(title=title, slug=slug, origin=origin, **copied)
     # The cap belongs to the original's size, which the clone may not keep.
