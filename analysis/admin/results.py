@@ -162,8 +162,6 @@ def tables(request: HttpRequest, analysis: Analysis) -> HttpResponse:
 @analysis_view
 def card_file(request: HttpRequest, analysis: Analysis, name: str, extension: str) -> HttpResponse:
     prefix = analysis.file_prefix
-    if extension == "svg" and name in analysis.figures:
-        return file_response(f"{prefix}-{name}", extension, analysis.figures[name])
     cards, notes = all_cards(analysis), caution_lines(analysis)
     response = card_response(cards, name=name, extension=extension, prefix=prefix, cautions=notes)
     # An SVG is how the page itself shows a figure, so it is no export.

@@ -179,8 +179,6 @@ class Analysis(models.Model):
     rating_ids = models.JSONField()
     # Read this through `findings`.
     result = models.JSONField()
-    # Each figure as SVG, by its card's name. Any that is not here is drawn on request.
-    figures = models.JSONField(default=dict)
     # This is false until all its rows are stored.
     is_complete = models.BooleanField(default=False)
     # Whether the periodic refresh made it and nobody has used it, so that it may be deleted.

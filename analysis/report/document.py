@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 
 from analysis.models import Analysis
 from analysis.presentation.cards import as_latex
-from analysis.presentation.figures import draw
+from analysis.presentation.figures import FIGURE_TYPES, draw
 from analysis.report import (
     claims,
     designs,
@@ -19,7 +19,7 @@ from analysis.report import (
     worker_groups,
 )
 from analysis.report.protocol import amendments, written_settings
-from analysis.report.sections import all_cards, sections_of, svg_figures
+from analysis.report.sections import all_cards, sections_of
 from annotation.records.blinding import EARLY_LOOKS
 from annotation.records.protocols import read_protocol
 from annotation.text.words import count
@@ -27,23 +27,21 @@ from annotation.text.words import count
 
 def report_files(analysis: Analysis) -> dict[str, str | bytes]:
     """Return the report, its tables as LaTeX and each figure in every format, by file name."""
-    cards, figures = all_cards(analysis), svg_figures(analysis)
+    cards = all_cards(analysis)
     files: dict[str, str | bytes] = {
         "report.html": html_report(analysis),
         "tables.tex": as_latex(cards, wording.caution_lines(analysis)),
     }
     for card in cards:
         if card.chart:
-            files[f"{card.name}.svg"] = figures[card.name]
-            files[f"{card.name}.png"] = draw(card.chart, "png")
-            files[f"{card.name}.pdf"] = draw(card.chart, "pdf")
+            files |= {f"{card.name}.{kind}": draw(card.chart, kind) for kind in FIGURE_TYPES}
     return files
 
 
 def html_report(analysis: Analysis) -> str:
     study = analysis.study
     original = study.protocols.first()
-    figures = {name: _data_url(svg) for name, svg in svg_figures(analysis).items()}
+    figures = {card.name: _data_url(draw(card.chart)) for card in all_cards(analysis) if card.chart}
     sections = [
         (name.capitalize(), [(card, figures.get(card.name)) for card in cards])
         for name, cards in sections_of(analysis).items()
@@ -63,8 +61,8 @@ def html_report(analysis: Analysis) -> str:
     return render_to_string("analysis/report.html", context)
 
 
-def _data_url(svg: str) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+def _data_url(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def methods_paragraph(analysis: Analysis) -> str:

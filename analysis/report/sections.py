@@ -2,7 +2,6 @@
 
 from analysis.models import Analysis
 from analysis.presentation.cards import Card, with_simulated_mark
-from analysis.presentation.figures import draw
 from analysis.report import finding, robustness, subgroups
 
 # A section's title is its name with a capital.
@@ -25,10 +24,3 @@ def sections_of(analysis: Analysis) -> dict[str, list[Card]]:
 def all_cards(analysis: Analysis) -> list[Card]:
     cards = (card for cards_of in SECTIONS.values() for card in cards_of(analysis))
     return with_simulated_mark(cards, is_simulated=bool(analysis.findings.simulated_ratings))
-
-
-def svg_figures(analysis: Analysis) -> dict[str, str]:
-    """Return each figure by its card's name: as it was stored, or else drawn now."""
-    if analysis.figures:
-        return dict(analysis.figures)
-    return {card.name: draw(card.chart).decode() for card in all_cards(analysis) if card.chart}

@@ -9,7 +9,6 @@ from analysis import stats
 from analysis.models import Analysis, Competence, Label, QueryResult
 from analysis.models.results import Findings, Row
 from analysis.report.claims import finding_of
-from analysis.report.sections import svg_figures
 from analysis.results import (
     comparisons,
     designs,
@@ -52,9 +51,6 @@ def run_analysis(job: Job, report: Report) -> dict[str, int]:
     for index, name in enumerate(questions):
         progress = _part_of(report, index, len(questions), name)
         analysis, row_sets = _analyze(job, ratings, name, progress)
-        if job.parameters.get("draws_figures", True) and not name:
-            progress(0.8, "Drawing the figures")
-            analysis.figures = svg_figures(analysis)
         progress(0.9, "Storing the results")
         _store(analysis, row_sets)
         stored.append(analysis.pk)

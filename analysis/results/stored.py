@@ -23,7 +23,7 @@ AUTOMATIC_KEPT = 3
 
 
 def complete_analyses(study: Study) -> QuerySet[Analysis]:
-    return Analysis.objects.filter(study=study, is_complete=True).defer("rating_ids", "figures")
+    return Analysis.objects.filter(study=study, is_complete=True).defer("rating_ids")
 
 
 def analyses_of(study: Study, question: str = "") -> QuerySet[Analysis]:
@@ -55,12 +55,10 @@ def analyze_here(*, study: Study, report: Report, question: str = "") -> Analysi
 
 
 def analyze_questions(*, study: Study, report: Report, questions: Sequence[str]) -> list[Analysis]:
-    """Run the job in this process. Few callers show figures, so those are drawn on request."""
+    """Run the job in this process."""
     for question in questions:
         as_primary(study, question)
-    job = run_job_here(
-        kind=JOB_KIND, study=study, report=report, draws_figures=False, questions=list(questions)
-    )
+    job = run_job_here(kind=JOB_KIND, study=study, report=report, questions=list(questions))
     return list(job.analyses.order_by("pk"))
 
 

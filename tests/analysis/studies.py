@@ -1,6 +1,6 @@
 """Small imported studies whose results can be worked out by hand, and ways to analyse them."""
 
-from analysis.report import sections
+from analysis.report import document, sections
 from analysis.results.stored import analyze_here
 from annotation.studies.editing import change_settings
 from tests.factories import import_rows
@@ -47,7 +47,7 @@ def analysis_of(study):
 
 def draw_blank_figures(set_attribute):
     """Drawing takes longer than analysing, so tests that look at no figure do without it."""
-    set_attribute(sections, "draw", lambda chart: b"<svg/>")
+    set_attribute(document, "draw", lambda chart, extension="svg": b"<svg/>")
 
 
 def leads(analysis):

@@ -118,8 +118,6 @@ def test_admin_only_queues_the_analysis(admin_client):
     files = f"/admin/studies/study/results/{latest_analysis(study).pk}/downloads"
     chart = admin_client.get(f"{files}/differences.svg")
     assert "&lt;b&gt;" in chart.text
-    # The job has drawn it, so the web process need not.
-    assert chart.text == latest_analysis(study).figures["differences"]
 
 
 @pytest.mark.parametrize("shared", [True, False])
