@@ -2,7 +2,17 @@
 
 from django.urls import include, path
 
-from analysis.admin import archives, experts, free_text, planner, queries, results, rulings
+from analysis.admin import (
+    archives,
+    experts,
+    free_text,
+    opening,
+    planner,
+    queries,
+    results,
+    rulings,
+    share,
+)
 
 RESULTS = [
     path("results/", results.results, name="results"),
@@ -34,6 +44,10 @@ ARCHIVES = [
     path("studies/<slug:slug>/archive.zip", archives.download, name="download"),
     path("studies/<slug:slug>/settings.yaml", archives.settings, name="settings"),
 ]
+OPENING = [
+    path("open/", opening.review, name="review"),
+]
+SHARE = [path("share/", share.report_and_data, name="report")]
 EXPERTS = [
     path("", experts.tasks, name="tasks"),
     path("<int:pk>/", experts.task, name="task"),
@@ -43,6 +57,8 @@ EXPERTS = [
 urlpatterns = [
     path("your-rulings/", include((EXPERTS, "experts"))),
     path("studies/<slug:slug>/", include((RESULTS, "analysis"))),
+    path("studies/<slug:slug>/", include((OPENING, "opening"))),
+    path("studies/<slug:slug>/", include((SHARE, "share"))),
     path("", include((PLANNER, "planner"))),
     path("", include((ARCHIVES, "archives"))),
 ]

@@ -156,19 +156,23 @@ def share(request: HttpRequest, study: Study) -> HttpResponse:
 
 
 def _sharing_page(request: HttpRequest, study: Study, *, problem: str = "") -> HttpResponse:
+    context = {"members": members(study).items(), "roles": ROLES, "problem": problem}
+    return study_page(request, study, "access/sharing.html", context)
+
+
+@study_view
+@require_safe
+def log(request: HttpRequest, study: Study) -> HttpResponse:
     actions = list(study.events.order_by("action").values_list("action", flat=True).distinct())
     events = study.events.select_related("user")
     if (action := request.GET.get("action")) in actions:
         events = events.filter(action=action)
     context = {
-        "members": members(study).items(),
-        "roles": ROLES,
-        "problem": problem,
         "actions": actions,
         "action": action,
         "page": Paginator(events, EVENTS_PER_PAGE).get_page(request.GET.get("page")),
     }
-    return study_page(request, study, "access/sharing.html", context)
+    return study_page(request, study, "access/log.html", context)
 
 
 def no_shortcut(request: HttpRequest, **arguments: Any) -> HttpResponse:

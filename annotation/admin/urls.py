@@ -17,6 +17,7 @@ from annotation.admin import (
 
 STUDY = [
     path("", overview.overview, name="overview"),
+    path("setup/", overview.overview, name="setup"),
     path("progress/", overview.progress, name="progress"),
     path("state/", overview.change_state, name="state"),
     path("protocol/<int:version>.json", overview.protocol, name="protocol"),
@@ -45,6 +46,7 @@ STUDY = [
 ACCESS = [
     path("studies/<slug:slug>/access/", access.sharing, name="sharing"),
     path("studies/<slug:slug>/access/share/", access.share, name="share"),
+    path("studies/<slug:slug>/log/", access.log, name="log"),
     path("r/<path:content_type_id>/<path:object_id>/", access.no_shortcut, name="no_shortcut"),
 ]
 IMPORTING = [

@@ -86,6 +86,7 @@ UNFOLD = {
     "STYLES": [lambda request: static("casebench/admin.css")],
     "SCRIPTS": [lambda request: static("casebench/admin.js")],
     "COLORS": {
+        "font": {"subtle-light": "var(--color-base-600)"},
         "primary": {
             "50": "#eff6ff",
             "100": "#dbeafe",

@@ -59,3 +59,17 @@ document.addEventListener("click", (event) => {
   inputs.set("method", new URL(link.href).searchParams.get("method"));
   link.search = inputs;
 });
+
+// A keyboard can scroll a table only if the table takes focus, and one that fits should not.
+const scrollers = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.tabIndex = 0;
+    else target.removeAttribute("tabindex");
+  }
+});
+document.addEventListener("htmx:load", () => {
+  for (const each of document.querySelectorAll(".cb-table, .cb-list")) scrollers.observe(each);
+});
+
+// The theme would make the sidebar a second region called "scrollable content". It scrolls without that.
+document.addEventListener("DOMContentLoaded", () => document.getElementById("nav-sidebar-apps")?.removeAttribute("data-simplebar"));
