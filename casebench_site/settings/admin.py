@@ -99,7 +99,7 @@ UNFOLD = {
             "800": "#1a428c",
             "900": "#1a386f",
             "950": "#142449",
-        }
+        },
     },
     "SIDEBAR": {"navigation": NAVIGATION},
 }
