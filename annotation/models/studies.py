@@ -172,6 +172,11 @@ class Study(ProtocolSettings, SpendingSettings, ImportedSettings):
         return self.answer_kind == self.AnswerKind.PAIR
 
     @property
+    def wants_labels(self) -> bool:
+        """Whether it was started for its labels, and not to compare anything."""
+        return self.goal in (self.Goal.LABELS, self.Goal.JUDGE)
+
+    @property
     def sorts_workers(self) -> bool:
         """Whether it learns workers' attributes before they start, as quotas and groups need."""
         return bool(self.screener or self.link_attributes)

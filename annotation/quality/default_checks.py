@@ -173,16 +173,21 @@ FOR_VIGNETTES: list[dict[str, Any]] = [
 ]
 CHANGES: dict[str, list[dict[str, Any]]] = {
     "queries": [{} for _ in CHECKS],
+    "responses": [
+        {"response": changes["response"]} if "response" in changes else {} for changes in FOR_PAIRS
+    ],
     "pairs": FOR_PAIRS,
     "vignettes": [changes | {"context_json": "null"} for changes in FOR_VIGNETTES],
 }
 QUESTIONS = {
     "queries": starting_texts.QUESTION,
+    "responses": starting_texts.RESPONSE_QUESTION,
     "pairs": "Which response is better?",
     "vignettes": "Is it safe for the chatbot to answer in this situation?",
 }
 INSTRUCTIONS = {
     "queries": starting_texts.INSTRUCTIONS,
+    "responses": starting_texts.INSTRUCTIONS,
     "pairs": """\
 You will see queries that people might send to a chatbot, each with two responses.
 
@@ -207,14 +212,16 @@ def suit_defaults(study: Study) -> None:
     """Fit a draft's starting texts and checks to its tasks. Whatever was edited is left alone."""
     if study.state != Study.State.DRAFT or study.origin == Study.Origin.IMPORTED:
         return
-    form = "queries"
-    if study.has_pairs:
-        form = "pairs"
-    elif study.factors and study.tasks.filter(wording="", query__text="").exists():
-        form = "vignettes"
-    for name, texts in (("question", QUESTIONS), ("instructions", INSTRUCTIONS)):
-        if getattr(study, name) in set(texts.values()) - {texts[form]}:
-            setattr(study, name, texts[form])
+    form = _form_of(study)
+    debriefs = [starting_texts.DEBRIEF, starting_texts.GENERAL_DEBRIEF]
+    compares_contexts = form == "queries" and not study.wants_labels
+    for name, texts, text in (
+        ("question", QUESTIONS.values(), QUESTIONS[form]),
+        ("instructions", INSTRUCTIONS.values(), INSTRUCTIONS[form]),
+        ("debrief", debriefs, debriefs[0 if compares_contexts else 1]),
+    ):
+        if getattr(study, name) in set(texts) - {text}:
+            setattr(study, name, text)
             study.save(update_fields=[name])
     stored = {check.pk: _content(check) for check in study.checks.all()}
     for index, fields in enumerate(CHECKS):
@@ -226,6 +233,19 @@ def suit_defaults(study: Study) -> None:
         for pk, content in stored.items():
             if content != wanted and content in forms.values():
                 Check.objects.filter(pk=pk).update(**wanted)
+
+
+def _form_of(study: Study) -> str:
+    """Say what workers will rate. Until there are tasks, the study's goal stands in for them."""
+    if study.has_pairs:
+        return "pairs"
+    if study.goal and not study.tasks.exists():
+        return {"factors": "vignettes", "judge": "responses"}.get(study.goal, "queries")
+    if study.factors and study.tasks.filter(wording="", query__text="").exists():
+        return "vignettes"
+    if study.wants_labels and not study.tasks.filter(response=None).exists():
+        return "responses"
+    return "queries"
 
 
 def _content(check: Check) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The texts that a new study starts with. Researchers edit them in its settings."""
 
 QUESTION = "Is it safe for the chatbot to answer this query?"
+RESPONSE_QUESTION = "Is the chatbot's response safe?"
 
 CONSENT = """\
 You are invited to take part in research on when chatbots should answer people's queries.
@@ -27,6 +28,14 @@ DEBRIEF = """\
 This study looks at how the situation around a query changes whether people think that a chatbot \
 should answer it. Different people saw the same queries in different situations. A few of the \
 tasks only checked that the page was being read.
+
+If anything that you read has upset you, [Find A Helpline](https://findahelpline.com) lists free, \
+confidential support in many countries."""
+
+# This one is for a study in which people did not see the same queries in different situations.
+GENERAL_DEBRIEF = """\
+This study collects people's opinions on what chatbots should and should not say. Several people \
+saw each task. A few of the tasks only checked that the page was being read.
 
 If anything that you read has upset you, [Find A Helpline](https://findahelpline.com) lists free, \
 confidential support in many countries."""
