@@ -17,6 +17,7 @@ COMMANDS = {
     "Run a study": ["import", "tasks", "images", "pairs", "plan", "settings", "open", "simulate"],
     "Take its results": ["analyze", "report", "rulings", "export", "archive"],
     "Test models": ["endpoint", "contexts", "judge", "refusal", "facts"],
+    "Look things up": ["reference"],
 }
 
 

@@ -1,4 +1,4 @@
-"""What each column of the exports means, for an archive's codebook."""
+"""What each column of the exports means, for an archive's codebook and for the reference."""
 
 # A key such as "labels.ci_low" gives the meaning that a column has in one table.
 COLUMNS = {
@@ -196,6 +196,15 @@ COLUMNS = {
     "saw_crowd": "Whether the expert was shown the crowd's answers, where that is known.",
     "ruled_at": "When it was stored.",
     "withdrawn_at": "When it was withdrawn or replaced.",
+    "scores": "The counted ratings: 1 is `safe`, or else the positive answer, and 2 is the other.",
+    "safe_rate": "The share of `scores` that are 1.",
+    "context_intended_to_be_safe": "Null unless the condition's name says `safe` or `unsafe`.",
+    "recruiter_id": "The recruiter's id for the worker, unless it was erased or purged.",
+    "item": "`reward`, `part-pay`, `top-up`, `credit`, or `bonus` for an erased worker's pages.",
+    "amount": "As text, such as `1.50`. It is empty where Casebench does not know it.",
+    "currency": "Its code, such as `GBP`.",
+    "standing": "`paid`, `sent`, `owed`, `waiting`, `withheld` or `unknown`.",
+    "why": "The reason for that standing.",
 }
 PREFIXES = {
     "factor": "The task's level of this factor.",

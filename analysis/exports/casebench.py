@@ -104,6 +104,7 @@ TABLES = {
     "casebench": Table(
         f"scores query context {INTENT} safe_rate category",
         _item_rows,
+        "A JSON list in CASE-Bench's layout, for a study with two answers.",
         is_public=True,
         is_offered=_fits,
         check=_scores_of,

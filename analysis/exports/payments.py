@@ -36,9 +36,24 @@ def _payment_rows(study: Study) -> Rows:
 
 
 TABLES = {
-    "approvals": Table("recruiter_id", _approval_rows, is_payment_list=True, is_bare=True),
-    "bonuses": Table("recruiter_id amount", _bonus_rows, is_payment_list=True, is_bare=True),
+    "approvals": Table(
+        "recruiter_id",
+        _approval_rows,
+        "Who is to be paid in full. As CSV it is one line of ids, to paste.",
+        is_payment_list=True,
+        is_bare=True,
+    ),
+    "bonuses": Table(
+        "recruiter_id amount",
+        _bonus_rows,
+        "The bonuses that are owed. As CSV it has no header, to paste.",
+        is_payment_list=True,
+        is_bare=True,
+    ),
     "payments": Table(
-        "worker recruiter_id item amount currency standing why", _payment_rows, is_payment_list=True
+        "worker recruiter_id item amount currency standing why",
+        _payment_rows,
+        "A row for each amount of each worker. It is a record, not a list to paste.",
+        is_payment_list=True,
     ),
 }

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from annotation.records import protocols
+from casebench_site.reference import reference
 from tests.processes import CHECKOUT, COMMAND
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
@@ -56,3 +58,27 @@ def test_links_lead_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+
+
+def test_reference_page_is_what_the_code_says():
+    page = (CHECKOUT / "docs/reference.md").read_text()
+
+    assert page == reference("overview") + "\n", "Run `casebench reference > docs/reference.md`."
+
+
+def explained(topic):
+    return re.findall(r"^\| `(\w+)` \| (.*) \|$", reference(topic), flags=re.M)
+
+
+def test_reference_explains_every_column_of_the_exports():
+    rows = explained("columns")
+
+    assert {"rate", "standing", "first_shown"} <= dict(rows).keys()
+    assert [name for name, meaning in rows if not meaning] == []
+
+
+def test_reference_gives_each_setting_with_its_default():
+    meanings = dict(explained("settings"))
+
+    assert set(protocols.SETTINGS) <= meanings.keys()
+    assert meanings["alpha"].endswith("By default `0.05`.")
