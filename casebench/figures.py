@@ -6,15 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.presentation.figures import (
-    FIGURE_TYPES,
-    Chart,
-    Estimate,
-    IntervalChart,
-    Line,
-    LineChart,
-    draw,
-)
+from analysis.presentation.drawing import FIGURE_TYPES, draw
+from analysis.presentation.figures import Chart, Estimate, IntervalChart, Line, LineChart
 from analysis.stats import FactorAnalysis
 from analysis.stats.tables import as_frame
 from annotation.errors import CasebenchError

@@ -164,9 +164,7 @@ def card_file(request: HttpRequest, analysis: Analysis, name: str, extension: st
     prefix = analysis.file_prefix
     cards, notes = all_cards(analysis), caution_lines(analysis)
     response = card_response(cards, name=name, extension=extension, prefix=prefix, cautions=notes)
-    # An SVG is how the page itself shows a figure, so it is no export.
-    if extension != "svg":
-        log_export(analysis, f"{name}.{extension}", by=researcher(request))
+    log_export(analysis, f"{name}.{extension}", by=researcher(request))
     return response
 
 

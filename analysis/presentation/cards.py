@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 from django.http import Http404, HttpResponse
 
-from analysis.presentation.figures import FIGURE_TYPES, Chart, draw
+from analysis.presentation.drawing import FIGURE_TYPES, draw
+from analysis.presentation.figures import Chart
+from analysis.presentation.layout import Layout, lay_out
 from analysis.presentation.tables import TextTable, one_line
+from analysis.presentation.terms import explain
 from annotation.files import download_headers
 
 
@@ -24,6 +27,14 @@ class Card:
     folded: bool = False
     remarks: Sequence[str] = ()
     warnings: Sequence[str] = ()
+
+    def figure(self) -> Layout | None:
+        return lay_out(self.chart) if self.chart else None
+
+    def terms(self) -> dict[str, str]:
+        """Explain the statistical terms that the card uses."""
+        columns = self.table.columns if self.table else ()
+        return explain([*self.lead, *self.remarks], headings=columns)
 
 
 def with_simulated_mark(cards: Iterable[Card], *, is_simulated: bool) -> list[Card]:
@@ -60,6 +71,6 @@ def card_response(
 
 
 def file_response(name: str, extension: str, content: str | bytes) -> HttpResponse:
-    """Send a figure or LaTeX as a download. An <img> tag shows a figure all the same."""
+    """Send a figure or LaTeX as a download."""
     content_type = FIGURE_TYPES.get(extension, "text/x-tex; charset=utf-8")
     return HttpResponse(content, content_type, headers=download_headers(f"{name}.{extension}"))

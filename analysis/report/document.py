@@ -7,7 +7,7 @@ from django.template.loader import render_to_string
 
 from analysis.models import Analysis
 from analysis.presentation.cards import as_latex
-from analysis.presentation.figures import FIGURE_TYPES, draw
+from analysis.presentation.drawing import FIGURE_TYPES, draw
 from analysis.report import (
     claims,
     designs,

@@ -157,7 +157,6 @@ def _chart(analysis: Analysis, rows: list[Row]) -> IntervalChart:
         axis=f"{pairs[0] if len(pairs) == 1 else f'Difference{what}'}, % of the scale "
         "(filled if significant after correction)",
         zero_line=True,
-        longest_label=40,
     )
 
 

@@ -2,13 +2,12 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
 
-from analysis.presentation import figures
-from analysis.presentation.figures import Estimate, IntervalChart, Line, LineChart, draw
+from analysis.presentation.drawing import draw
+from analysis.presentation.figures import Estimate, IntervalChart, Line, LineChart
 from analysis.presentation.tables import TextTable
 from analysis.report import finding
 from analysis.report.sections import SECTIONS
@@ -144,29 +143,15 @@ def test_figures_of_simulated_ratings_say_so(admin_client):
     simulated = admin_client.get(f"{results_address(study)}downloads/conditions.svg").text
 
     assert ("Simulated ratings" in real, "Simulated ratings" in simulated) == (False, True)
-    # That is how a page shows a figure, so it is not logged as an export.
-    assert not study.events.filter(action="export").exists()
 
 
-def test_a_figure_that_was_not_stored_is_drawn_once(admin_client, monkeypatch):
-    monkeypatch.setattr(figures, "_kept", {})
-    monkeypatch.setattr(figures, "_render", render := Mock(return_value=b"<svg/>"))
-    address = f"{results_address(three_queries())}downloads/conditions.svg"
-
-    assert [admin_client.get(address).content for _ in range(2)] == [b"<svg/>"] * 2
-    assert render.call_count == 1
-
-
-def test_threads_that_draw_at_once_get_the_figures_that_one_would(monkeypatch):
+def test_threads_that_draw_at_once_get_the_figures_that_one_would():
     charts = [IntervalChart(rows=[Estimate(name, 0.5)], axis="$x") for name in "abc"]
-    monkeypatch.setattr(figures, "_kept", {})
-    monkeypatch.setattr(figures, "MOST_KEPT", 2)
 
     with ThreadPoolExecutor(3) as threads:
         drawn = list(threads.map(draw, charts))
 
-    assert drawn == [figures._render(chart, "svg") for chart in charts]
-    assert len(figures._kept) == 2
+    assert drawn == [draw(chart) for chart in charts]
 
 
 def test_label_models_say_nothing_of_a_task_with_one_rating(command):
