@@ -83,8 +83,14 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "href": lambda request: static("casebench/icon.svg")}],
     "SHOW_HISTORY": False,
-    "STYLES": [lambda request: static("casebench/admin.css")],
-    "SCRIPTS": [lambda request: static("casebench/admin.js")],
+    "STYLES": [
+        lambda request: static("casebench/admin.css"),
+        lambda request: static("casebench/results.css"),
+    ],
+    "SCRIPTS": [
+        lambda request: static("casebench/admin.js"),
+        lambda request: static("casebench/figures.js"),
+    ],
     "COLORS": {
         "font": {"subtle-light": "var(--color-base-600)"},
         "primary": {
