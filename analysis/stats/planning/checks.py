@@ -13,6 +13,10 @@ MAX_SEED = 2**63 - 1
 MIN_ALPHA = 1e-9
 
 
+class TooSmallError(StatsError):
+    """The request is sound, but there are too few queries or there is too little money for it."""
+
+
 def whole_number(name: str, count: float, low: int, high: int) -> int:
     if not low <= count <= high or count != int(count):
         raise StatsError(f"{name} must be a whole number from {low} to {high:,}, not {count}.")

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..comparison import FEW_WORKERS
 from ..inputs import Floats, StatsError
 from ..variance import FEW_CLUSTERS
-from .checks import MAX_QUERIES, MAX_RATINGS_PER_TASK, whole_number
+from .checks import MAX_QUERIES, MAX_RATINGS_PER_TASK, TooSmallError, whole_number
 from .costs import Cost, Prices, cost_of_design, total_costs
 from .dealing import Dealing
 from .designs import (
@@ -107,7 +107,7 @@ class Search:
         if (workers > self.most_workers).all():
             error = self.goal.out_of_reach_error(power, self.queries, self.groups)
             extra = " The warm-up’s queries come on top of those." if self.dealing.warm_up else ""
-            raise StatsError(f"{error}{extra}")
+            raise TooSmallError(f"{error}{extra}")
         return self.cheapest(workers)
 
     def affording(self, budget: float) -> BudgetPlan:
@@ -116,7 +116,7 @@ class Search:
         workers = self.fewest_workers_where(lambda count: self.costs(count) > budget) - 1
         affordable = workers >= self.least_workers
         if not affordable.any():
-            raise StatsError(
+            raise TooSmallError(
                 f"A budget of {budget:,.2f} does not pay for the smallest study that can be "
                 f"tested. Raise it to at least {self.costs(self.least_workers).min():,.2f}."
             )

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..comparison import FEW_WORKERS
 from ..inputs import Floats, StatsError
-from .checks import MAX_QUERIES, MAX_RATINGS_PER_TASK, whole_number
+from .checks import MAX_QUERIES, MAX_RATINGS_PER_TASK, TooSmallError, whole_number
 from .dealing import ONE_CONDITION_EACH, Dealing
 
 # A study gives one worker at most this many tasks by default.
@@ -129,7 +129,7 @@ def groups_among(groups: int | Groups | None, queries: int) -> Groups:
         each, longer = divmod(queries, count)
         groups = Groups.of([each + 1] * longer + [each] * (count - longer))
     if groups.sample(queries).number < 2:
-        raise StatsError(
+        raise TooSmallError(
             "All queries are in one group, and the test needs at least two groups. Put only "
             "variants of one query in a group."
         )

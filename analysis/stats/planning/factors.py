@@ -25,7 +25,14 @@ from ..factor_design import MAX_EFFECTS
 from ..inputs import StatsError
 from ..regression_errors import MAX_CHARGE
 from ..tables import Result
-from .checks import MAX_CONDITIONS, MAX_QUERIES, MAX_RATINGS_PER_TASK, level_per_test, whole_number
+from .checks import (
+    MAX_CONDITIONS,
+    MAX_QUERIES,
+    MAX_RATINGS_PER_TASK,
+    TooSmallError,
+    level_per_test,
+    whole_number,
+)
 from .designs import check_query_count
 from .goal import Goal
 from .headline import two_tailed_t_power
@@ -120,7 +127,7 @@ def plan_factors(
     if varies not in VARIES:
         raise StatsError(f"varies must be one of {', '.join(VARIES)}, not “{varies}”.")
     if varies == BETWEEN_QUERIES and (queries or 0) < 2 * own:
-        raise StatsError(
+        raise TooSmallError(
             f"A factor that belongs to the query needs two queries for each of its {own} "
             "levels, or more."
         )
@@ -147,7 +154,7 @@ def plan_factors(
         workers = first_enough(lambda n: study.at(n).power >= power, low=least, high=MAX_WORKERS)
     if workers is None:
         advice = "Add queries, or plan" if queries else "Plan"
-        raise StatsError(
+        raise TooSmallError(
             f"Even {MAX_WORKERS:,} workers give a power of {study.at(MAX_WORKERS).power:.2f}. "
             f"{advice} for a larger effect or a lower power."
         )

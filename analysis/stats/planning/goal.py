@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..inputs import Floats, StatsError
-from .checks import MAX_CONDITIONS, MAX_QUERIES, MAX_RATINGS_PER_TASK, whole_number
+from .checks import MAX_CONDITIONS, MAX_QUERIES, MAX_RATINGS_PER_TASK, TooSmallError, whole_number
 from .designs import Designs, Groups
 from .headline import equivalence_power, headline_power
 from .parts import VarianceParts, parts_at
@@ -63,7 +63,7 @@ class Goal:
             return too_many_ratings_error(advice)
         needed = first_enough(lambda k: ceiling(k) > power, low=queries, high=MAX_QUERIES)
         advice = f"Use at least {described(needed)}" if needed else "Plan for a lower power"
-        return StatsError(
+        return TooSmallError(
             f"The effect varies between queries, so with {described(queries)} even unlimited "
             f"ratings give a power of {ceiling(queries):.2f}. {advice}."
         )

@@ -9,7 +9,13 @@ from scipy import special
 
 from ..inputs import StatsError
 from ..tables import Result
-from .checks import MAX_CONDITIONS, MAX_RATINGS_PER_TASK, level_per_test, whole_number
+from .checks import (
+    MAX_CONDITIONS,
+    MAX_RATINGS_PER_TASK,
+    TooSmallError,
+    level_per_test,
+    whole_number,
+)
 from .dealing import BETWEEN, read_dealing
 from .designs import USUAL_BATCH, Designs, Groups, check_design, groups_among, read_design
 from .goal import Goal
@@ -147,7 +153,7 @@ def plan_pairs(
             lambda n: at(2 * n).power >= power, low=1, high=MAX_RATINGS_PER_TASK // 2
         )
         if half is None:
-            raise StatsError(
+            raise TooSmallError(
                 f"Queries differ, so with {own_queries:,} of them even unlimited ratings give a "
                 f"power of {at(MAX_RATINGS_PER_TASK).power:.2f}. Add queries, or plan for a "
                 "larger difference."

@@ -3,8 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from ..inputs import StatsError
-from .checks import MAX_RATINGS_PER_TASK
+from .checks import MAX_RATINGS_PER_TASK, TooSmallError
 
 Curve = tuple[tuple[int, float], ...]
 
@@ -28,8 +27,10 @@ def first_enough(
 
 def too_many_ratings_error(
     advice: str = "Plan for a larger effect or a lower power.",
-) -> StatsError:
-    return StatsError(f"This would take over {MAX_RATINGS_PER_TASK:,} ratings per task. {advice}")
+) -> TooSmallError:
+    return TooSmallError(
+        f"This would take over {MAX_RATINGS_PER_TASK:,} ratings per task. {advice}"
+    )
 
 
 def curve_counts(answer: int, *, low: int, high: int = MAX_RATINGS_PER_TASK) -> list[int]:
