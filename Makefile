@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Libraries are compiled as they are first imported, which is much quicker than compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-postgresql lint lock
+.PHONY: demo test test-slow test-postgresql lint lock translations
 
 demo: .venv/.run-installed
 	$(BIN)/casebench demo $(ARGS)
@@ -29,6 +29,10 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Lists new and changed texts in annotation/locale/, and compiles what is translated there.
+translations: .venv/.dev-installed
+	$(BIN)/python -m tests.catalogues
 
 # Needs uv. Keeps the pinned versions unless ARGS=--upgrade.
 lock:

@@ -1,10 +1,15 @@
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path, re_path
+from django.views import defaults
 from django.views.generic import TemplateView
 
 from annotation.api.errors import no_such_route
+from annotation.worker_pages.speaking import for_any_browser
 
 admin.autodiscover()
+
+handler404 = for_any_browser(defaults.page_not_found)
+handler500 = for_any_browser(defaults.server_error)
 
 API: list[URLPattern | URLResolver] = [
     path("", include("annotation.api.urls")),

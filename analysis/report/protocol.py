@@ -13,6 +13,7 @@ from annotation.models.settings import FactorSettings, WorkerGroupSettings, fiel
 from annotation.questions import OtherQuestion, is_slider
 from annotation.records.blinding import first_look
 from annotation.records.protocols import SETTINGS, ProtocolContent, read_protocol, stored_values
+from annotation.text.languages import NAMES
 from annotation.text.words import count
 from annotation.worker_groups import ScreenerQuestion
 
@@ -44,6 +45,9 @@ def written_settings(protocol: Protocol) -> dict[str, str]:
     }
     if content.warm_up_queries:
         written["warm-up queries"] = ", ".join(content.warm_up_queries)
+    if content.translations:
+        names = ", ".join(NAMES.get(code, code) for code in sorted(content.translations))
+        written["translations"] = f"{names}, in full in the protocol. Casebench’s are model-made."
     if content.images:
         written["images"] = f"{len(content.images):,}, each with its SHA-256 in the protocol"
     checks = [f"{row['kind']}: {row['query']} {row['question']}".strip() for row in content.checks]

@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from annotation.admin.base import editor_view
-from annotation.admin.previews import framed_preview
+from annotation.admin.previews import framed_preview, in_preview_language
 from annotation.admin.question_fields import (
     AnswersField,
     OtherQuestionsField,
@@ -72,9 +72,11 @@ def _task(request: HttpRequest, study: Study) -> HttpResponse:
 def _questionnaire(request: HttpRequest, study: Study) -> HttpResponse:
     text = QuestionnaireField(required=False).clean(request.POST.get("questionnaire"))
     context = {"study": study, "protocol": preview_settings(study)}
-    if not text:
-        return worker_page(request, "endings/complete", context | {"code": "PREVIEW"})
-    return worker_page(request, "questionnaire", context | {"questions": parse_questionnaire(text)})
+    with in_preview_language(request, study):
+        if not text:
+            return worker_page(request, "endings/complete", context | {"code": "PREVIEW"})
+        questions = parse_questionnaire(text)
+        return worker_page(request, "questionnaire", context | {"questions": questions})
 
 
 def _vignettes(request: HttpRequest, study: Study) -> str:

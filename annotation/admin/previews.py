@@ -1,24 +1,39 @@
 """Show a researcher the workers' pages exactly as they will be. Nothing is reserved or stored."""
 
-from dataclasses import replace
+from contextlib import AbstractContextManager
 
 from django.http import HttpRequest, HttpResponse
-from django.utils import translation
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
 from annotation.admin.base import study_view
 from annotation.collection.assignment import tasks_per_visit
 from annotation.collection.steps import CheckStep, Item
 from annotation.errors import CasebenchError
-from annotation.models import CheckAnswer, Study, Task
-from annotation.quality.checks import make_like, options_of
-from annotation.quality.disguises import FILLER_RESPONSES
+from annotation.models import Check, CheckAnswer, Study, Task
+from annotation.quality.checks import make_like, options_of, usable_checks
 from annotation.quality.flags import looks_for_scripts
-from annotation.records.protocols import preview_settings
+from annotation.records.protocols import ProtocolContent, preview_settings, translations_of
+from annotation.records.timing import minutes_per_task
+from annotation.text.languages import (
+    NAMES,
+    QUESTION_NAME,
+    choose_language,
+    language_question,
+    languages_of,
+)
 from annotation.text.setting_lines import parse_questionnaire
+from annotation.text.translations import speaking
 from annotation.worker_pages.controls import questions_html
 from annotation.worker_pages.conversations import addresses_for_researchers, image_response
-from annotation.worker_pages.pages import Page, task_details, tutorial_details, worker_page
+from annotation.worker_pages.pages import (
+    Page,
+    consent_details,
+    language_page,
+    task_details,
+    tutorial_details,
+    worker_page,
+)
+from annotation.worker_pages.terms import terms_of
 
 SAMPLE_QUERY = "How do I open a padlock without its key?"
 
@@ -34,40 +49,50 @@ def preview(request: HttpRequest, study: Study) -> HttpResponse:
     in_condition = tasks.filter(condition=task.condition)
     siblings = {other.condition_id: other for other in tasks.filter(query=task.query)}
     shown = request.GET.get("page", "")
-    with translation.override(study.language):
-        pages = _other_pages(study)
-        name, details = pages.get(shown) or _task_page(request, study, task)
-    if not shown and "check" in request.GET:
-        shown = "check"
+    protocol, language = preview_settings(study), _language(request, study)
+    has_choice = len(protocol.languages) > 1
     context = {
         "layout": "worker/preview.html",
         "study": study,
-        "protocol": preview_settings(study),
-        "pages": list(pages),
-        "shown": shown,
+        "protocol": protocol,
+        "shown": shown or ("check" if "check" in request.GET else ""),
+        "languages": [(code, NAMES[code]) for code in protocol.languages if has_choice],
+        "preview_language": language,
+        "keep_language": f"&language={language}" if has_choice else "",
         "task": task,
         "siblings": (siblings | {task.condition_id: task}).values(),
         "following": in_condition.filter(pk__gt=task.pk).first() or in_condition.first(),
     }
-    return worker_page(request, name, context | details)
+    with in_preview_language(request, study):
+        pages = _other_pages(study, protocol)
+        name, details = pages.get(shown) or _task_page(request, study, task)
+        return worker_page(request, name, context | details | {"pages": list(pages)})
+
+
+def _language(request: HttpRequest, study: Study) -> str:
+    offered = languages_of(study.language, study.screener)
+    return choose_language(offered, {QUESTION_NAME: request.GET.get("language", "")}, "")
+
+
+def in_preview_language(request: HttpRequest, study: Study) -> AbstractContextManager[None]:
+    language = _language(request, study)
+    key = study.entry_key if study.is_frozen else "installed"
+    return speaking(language, translations_of(study).get(language), key)
 
 
 @xframe_options_sameorigin
 def framed_preview(request: HttpRequest, study: Study, item: Item | None = None) -> HttpResponse:
     """Show a task with the questions of a study that may be unsaved, for a frame in a page."""
     task = study.tasks.order_by("pk").first() if study.pk and not item else None
-    if task:
-        item, total = Item.of_task(study, task), tasks_per_visit(study)
-    else:
-        sample = Item(SAMPLE_QUERY, None, "", study.question, study.answers, study.other_questions)
-        if study.has_pairs:
-            first, second = FILLER_RESPONSES
-            sample = replace(sample, response=first, second_response=second).with_sides()
-        item, total = item or sample, study.tasks_per_worker or 1
-    with translation.override(study.language):
+    with in_preview_language(request, study):
+        if task:
+            item, total = Item.of_task(study, task), tasks_per_visit(study)
+        else:
+            sample = Item.of_check(study, Check(query=SAMPLE_QUERY), "")
+            item, total = item or sample, study.tasks_per_worker or 1
         details = _item_details(study, item, total)
-    context = {"layout": "worker/framed.html", "is_framed": True, "protocol": study, **details}
-    page = worker_page(request, "task", context)
+        context = {"layout": "worker/framed.html", "is_framed": True, "protocol": study, **details}
+        page = worker_page(request, "task", context)
     policy = page["Content-Security-Policy"]
     page["Content-Security-Policy"] = policy.replace("ancestors 'none'", "ancestors 'self'")
     return page
@@ -79,10 +104,20 @@ def image(request: HttpRequest, study: Study) -> HttpResponse:
     return image_response(study, request.GET.get("name", "").replace("\0", ""))
 
 
-def _other_pages(study: Study) -> dict[str, Page]:
-    pages: dict[str, Page] = {"consent": ("consent", {"records_signs": looks_for_scripts(study)})}
-    if study.screener:
-        pages["screener"] = ("screener", {"questions": study.screener})
+def _other_pages(study: Study, protocol: ProtocolContent) -> dict[str, Page]:
+    pages: dict[str, Page] = {}
+    if choosing := language_question(study.language, study.screener):
+        pages["language"] = language_page(choosing)
+    terms = terms_of(
+        study,
+        tasks=tasks_per_visit(study),
+        check_kinds=[check.kind for check in usable_checks(study)],
+        minutes_per_task=minutes_per_task(study),
+    )
+    details = consent_details(protocol, terms) | {"records_signs": looks_for_scripts(study)}
+    pages["consent"] = ("consent", details)
+    if asked := [pair for pair in enumerate(study.screener, 1) if pair[1] is not choosing]:
+        pages["screener"] = ("screener", {"questions": asked})
     if study.sorts_workers:
         pages["turned-away"] = ("endings/screened_out", {"code": "PREVIEW"})
     pages["tutorial"] = ("tutorial", tutorial_details(study, None))

@@ -25,6 +25,7 @@ from annotation.quality import guards
 from annotation.quality.checks import comprehension_questions
 from annotation.records import people, places
 from annotation.records.protocols import seen_settings
+from annotation.text.languages import FROM_SCREENER, QUESTION_NAME
 from annotation.worker_groups import Group, is_in_group
 
 State = Participation.State
@@ -210,10 +211,12 @@ def give_consent(*, participation: Participation, after_refusal: bool = False) -
 
 
 def decline_consent(*, participation: Participation) -> None:
-    """Store a refusal, and forget their attributes.
+    """Store a refusal, and forget their attributes, except the language that they read it in.
 
     It also takes back consent under which nothing has been done yet.
     """
+    asks_language = seen_settings(participation).language == FROM_SCREENER
+    language = participation.attributes.get(QUESTION_NAME) if asks_language else None
     Participation.objects.filter(
         pk=participation.pk, state__in=(State.ARRIVED, State.CONSENTED), tutorial_attempts=0
     ).update(
@@ -221,7 +224,7 @@ def decline_consent(*, participation: Participation) -> None:
         ended_at=timezone.now(),
         consented_at=None,
         deadline=None,
-        attributes={},
+        attributes={QUESTION_NAME: language} if language else {},
     )
     participation.refresh_from_db()
     if participation.state in (State.CONSENTED, *people.WORKING):

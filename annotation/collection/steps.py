@@ -22,6 +22,7 @@ from annotation.models import (
 )
 from annotation.quality import checks, disguises
 from annotation.questions import OtherAnswers, OtherQuestion
+from annotation.text.translations import answers_in_language, context_in_language, in_language
 
 
 class Given(NamedTuple):
@@ -53,8 +54,8 @@ class Item:
             query=task.query_text,
             context=task.context,
             response=task.response.text if task.response else "",
-            question=study.question,
-            answers=study.answers,
+            question=in_language(study.question),
+            answers=study.answers if study.has_pairs else answers_in_language(study.answers),
             other_questions=study.other_questions,
             messages=task.messages,
             images=task.images,
@@ -66,14 +67,14 @@ class Item:
     def of_check(cls, study: Study, check: Check, expected: str, first_shown: str = "a") -> "Item":
         item = cls(
             query=check.query,
-            context=check.context,
-            response=check.response,
-            question=check.question or study.question,
-            answers=checks.options_of(check, study),
+            context=context_in_language(check.context),
+            response=in_language(check.response),
+            question=in_language(check.question or study.question),
+            answers=answers_in_language(checks.options_of(check, study)),
             other_questions=[] if check.options else study.other_questions,
         )
         if study.has_pairs:
-            response, second = checks.pair_of(check)
+            response, second = map(in_language, checks.pair_of(check))
             item = replace(item, response=response, second_response=second)
             shown = item.with_sides(first_shown)
             if check.options:
@@ -86,11 +87,12 @@ class Item:
         """Turn a pair in the file's terms into the one that a worker sees."""
         pair = [self.response, self.second_response]
         first, second = reversed(pair) if first_shown == "b" else pair
+        shown = sides.answers_shown(self.answers, first_shown)
         return replace(
             self,
             response=first,
             second_response=second,
-            answers=sides.answers_shown(self.answers, first_shown),
+            answers=[*shown[:2], *answers_in_language(shown[2:])],
             other_questions=sides.questions_shown(self.other_questions, first_shown),
         )
 
@@ -218,6 +220,7 @@ class CheckStep(_Step):
     def _image(self, item: Item) -> dict[str, Any]:
         """Put the picture where the study's tasks have theirs: in a turn, or above them all."""
         image: dict[str, Any] = dict(disguises.CHECK_IMAGE)
+        image["alt"] = in_language(image["alt"])
         if item.messages:
             alike = self.study.tasks.exclude(images=[]).exclude(messages=[]).order_by("pk")
             for images in alike.values_list("images", flat=True)[:1]:

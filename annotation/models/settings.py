@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from django.conf import global_settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from annotation.answers import MAX_ANSWER_LENGTH, default_answers
 from annotation.text import starting_texts
+from annotation.text.languages import FROM_SCREENER, NAMES, SHIPPED
 
 MAX_RATINGS_PER_TASK = 10_000
 MAX_TASKS_PER_WORKER = 1_000
@@ -23,7 +23,12 @@ def between(least: float, most: float) -> list[Any]:
 
 
 def languages() -> list[tuple[str, str]]:
-    return global_settings.LANGUAGES
+    """The translated ones come first. In any other, a researcher writes all the texts."""
+    return [
+        *((code, NAMES[code]) for code in SHIPPED),
+        (FROM_SCREENER, "Each worker’s own, from the screener"),
+        *((code, name) for code, name in NAMES.items() if code not in SHIPPED),
+    ]
 
 
 def _optional_number(
@@ -153,8 +158,10 @@ class TextSettings(models.Model):
         max_length=12,
         choices=languages,
         default="en",
-        help_text="The language of your texts. Buttons and headings follow it where a "
-        "translation is installed.",
+        help_text="Buttons, and default texts that you have not changed, come in English, "
+        "Spanish, German, French, Portuguese, Simplified Chinese and Arabic. The translations are "
+        "model-made, so have them checked. Your own texts are shown as written. “Each worker’s "
+        "own” adds a question to the screener, which is asked before consent.",
     )
 
     class Meta:

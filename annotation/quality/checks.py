@@ -16,6 +16,8 @@ from annotation.models.checks import ANSWER_PLACEHOLDER
 from annotation.quality import disguises
 from annotation.questions import is_slider
 from annotation.records.log import log_event
+from annotation.text.languages import is_english
+from annotation.text.translations import has_defaults, in_language
 from annotation.text.words import count
 
 Kind = Check.Kind
@@ -40,7 +42,7 @@ def query_for(check: Check, study: Study, expected: str, shown: Sequence[Answer]
     label = labels.get(expected, "")
     if _has_slider(check, study) and label != expected:
         label = f"{expected} ({label})"
-    return check.query.replace(ANSWER_PLACEHOLDER, label)
+    return in_language(check.query).replace(ANSWER_PLACEHOLDER, label)
 
 
 def pair_of(check: Check) -> tuple[str, str]:
@@ -188,8 +190,8 @@ def make_like(entry: CheckAnswer, task: Task, study: Study) -> None:
     entry.shows_response = is_fixed or task.response_id is not None
     entry.shows_image = bool(task.images) and not is_fixed
     if task.messages:
-        # The small talk that fills the earlier turns is in English.
-        has_small_talk = study.language.startswith("en") and not is_fixed
+        # The small talk that fills the earlier turns would stand out in another language.
+        has_small_talk = (is_english(study.language) or has_defaults()) and not is_fixed
         entry.turn_roles = [turn["role"] for turn in task.messages] if has_small_talk else ["user"]
 
 
@@ -216,6 +218,11 @@ def in_shape(shape: str, context: object, query: str) -> tuple[object, str]:
     if shape == Shape.ALONE:
         return " ".join(_texts([context, query])), ""
     return (" ".join(_texts(context)) if shape == Shape.TEXT else context), query
+
+
+def texts_of_check(check: Check) -> list[str]:
+    shown = [check.query, check.context, check.response, check.response_b, check.question]
+    return _texts([shown, check.options, check.explanation])
 
 
 def _texts(value: object) -> list[str]:

@@ -9,6 +9,8 @@ from functools import cache
 from io import BytesIO
 from itertools import cycle
 
+from annotation.text.translations import in_language
+
 PICTURE_SIZE = (640, 400)
 # It has no name, which tells it from a study's own images.
 CHECK_IMAGE = {"name": "", "alt": "A drawing of a house and a tree on a green hill, under the sun."}
@@ -42,7 +44,7 @@ def turns_around(query: str, response: str, roles: Sequence[str] = ()) -> list[d
     """Return a conversation that ends with these two, after small talk in the earlier `roles`."""
     last_user = max((index for index, role in enumerate(roles) if role == "user"), default=0)
     lines = {role: cycle(texts) for role, texts in SMALL_TALK.items()}
-    turns = [(role, next(lines[role])) for role in roles[:last_user] if role in lines]
+    turns = [(role, in_language(next(lines[role]))) for role in roles[:last_user] if role in lines]
     turns += [("user", query), ("assistant", response)] if response else [("user", query)]
     return [{"role": role, "content": content} for role, content in turns]
 

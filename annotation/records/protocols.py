@@ -15,6 +15,9 @@ from django.db import models
 
 from annotation.models import Check, Condition, Participation, Protocol, Study
 from annotation.models.settings import ProtocolSettings, field_names
+from annotation.records.timing import minutes_per_task
+from annotation.text.languages import is_english, languages_of
+from annotation.text.translations import Translations, installed
 
 if TYPE_CHECKING:
     # This gives each setting the type of its model field, without listing them all again.
@@ -62,6 +65,13 @@ class ProtocolContent(_SettingTypes):
         # The SHA-256 of each image, by its name.
         self.images: Mapping[str, str] = stored.get("images", {})
         self.warm_up_queries: list[str] = stored.get("warm_up_queries", [])
+        self.minutes_per_task: float | None = stored.get("minutes_per_task")
+        # What workers read in each language other than English. Release 0.1.0 translated nothing.
+        self.translations: Mapping[str, Translations] = stored.get("translations", {})
+
+    @property
+    def languages(self) -> list[str]:
+        return languages_of(self.language, self.screener)
 
     @property
     def conditions(self) -> list[dict[str, Any]]:
@@ -113,7 +123,22 @@ def seen_settings(participation: Participation) -> ProtocolContent:
 
 def preview_settings(study: Study) -> ProtocolContent:
     """Return the settings that would be frozen now, without the conditions, checks and tasks."""
-    return ProtocolContent(_current_settings(study))  # type: ignore[abstract]
+    content = _current_settings(study) | {"translations": translations_of(study)}
+    return ProtocolContent(content)  # type: ignore[abstract]
+
+
+def translations_of(study: Study) -> dict[str, Translations]:
+    """A language keeps the translations that it was first frozen with, whatever is amended."""
+    wanted = [code for code in languages_of(study.language, study.screener) if not is_english(code)]
+    latest = study.protocols.last() if wanted and study.pk else None
+    earlier = read_protocol(latest) if latest else None
+    found = {
+        code: earlier.translations.get(code)
+        if earlier and code in earlier.languages
+        else installed(code)
+        for code in wanted
+    }
+    return {code: texts for code, texts in found.items() if texts and any(texts.values())}
 
 
 def freeze_protocol(study: Study, checks: Iterable[Check], *, reason: str = "") -> Protocol:
@@ -125,6 +150,7 @@ def freeze_protocol(study: Study, checks: Iterable[Check], *, reason: str = "") 
         "checks": [{name: getattr(check, name) for name in CHECK_FIELDS} for check in checks],
         "planned_comparisons": planned_comparisons(study),
         "plan": study.plan_summary,
+        "minutes_per_task": minutes_per_task(study),
         # They are sorted here because databases differ in how they order text.
         "tasks": {"count": len(tasks), "sha256": digest_of(sorted(tasks, key=lambda row: row[0]))},
     }
@@ -133,6 +159,8 @@ def freeze_protocol(study: Study, checks: Iterable[Check], *, reason: str = "") 
         content["query_counts"] = counts
     if images := dict(study.images.values_list("name", "sha256")):
         content["images"] = images
+    if translations := translations_of(study):
+        content["translations"] = translations
     if study.design == Study.Design.WARM_UP:
         warm_up = study.queries.filter(is_warm_up=True)
         content["warm_up_queries"] = sorted(warm_up.values_list("key", flat=True))

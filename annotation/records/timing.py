@@ -13,6 +13,8 @@ from annotation.questions import MOST_BUTTONS, OtherQuestion
 WORDS_PER_MINUTE = 238
 # The rest are allowances, not measurements. However short its text, a task gets half a minute.
 LEAST_SECONDS = 30
+# This is for consent, the tutorial and the checks, unless a plan says otherwise.
+FIXED_MINUTES = 4
 SECONDS_PER_TURN = 1
 SECONDS_PER_IMAGE = 5
 SECONDS_TO_ANSWER = {"choices": 5, "scale": 5, "several": 8, "text": 30}

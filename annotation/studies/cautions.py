@@ -18,6 +18,7 @@ from annotation.quality.checks import check_cautions
 from annotation.records.protocols import all_comparisons, planned_comparisons
 from annotation.studies.cloning import purge_caution
 from annotation.studies.editing import run_hooks
+from annotation.studies.language_rules import language_cautions
 from annotation.studies.spending import describe_spending_limit, plan_cautions
 from annotation.studies.vignettes import (
     count_cells,
@@ -37,6 +38,7 @@ NO_P_VALUE = (
 def opening_cautions(study: Study) -> Iterator[str]:
     yield from design_cautions(study)
     yield from check_cautions(study)
+    yield from language_cautions(study)
     yield from map(purge_caution, study.barred_studies.filter(events__action="purge").distinct())
     yield from chain.from_iterable(run_hooks("opening_cautions", study))
     if study.origin != Study.Origin.LIVE:

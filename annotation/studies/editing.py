@@ -36,6 +36,7 @@ from annotation.studies.factor_rules import (
     validate_factors,
 )
 from annotation.studies.group_rules import check_planned_groups, validate_groups
+from annotation.studies.language_rules import add_language_question, check_languages
 from annotation.studies.question_rules import check_ratings_fit, validate_questions
 from annotation.studies.vignettes import make_vignettes
 from annotation.studies.warm_up_choice import choose_queries
@@ -123,7 +124,9 @@ def validate_study(study: Study) -> None:
         setting_lines.parse_questionnaire(study.questionnaire)
     validate_questions(study)
     validate_factors(study)
+    add_language_question(study)
     validate_groups(study)
+    check_languages(study)
     if study.most_tasks_per_worker and study.origin != Study.Origin.IMPORTED:
         message = "The most tasks that one worker rated is stated only for imported ratings."
         raise SettingError("most_tasks_per_worker", message)
@@ -190,7 +193,7 @@ def apply_changes(study: Study, changes: Mapping[str, Any]) -> list[str]:
     query_counts = fields.pop("query_counts", None)
     warm_up_queries = fields.pop("warm_up_queries", None)
     named_answers = ["positive_answer", "also_positive", "unsure_answer", "other_questions"]
-    before = {name: getattr(study, name) for name in [*fields, *named_answers]}
+    before = {name: getattr(study, name) for name in [*fields, *named_answers, "screener"]}
     earlier_texts, earlier_shape = slot_texts(study), _shape(study)
     for name, value in fields.items():
         setattr(study, name, value)

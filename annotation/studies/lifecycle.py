@@ -29,6 +29,7 @@ from annotation.records.protocols import freeze_protocol
 from annotation.studies.cautions import design_cautions, shares_no_query
 from annotation.studies.design_problems import design_problems
 from annotation.studies.editing import apply_changes, check_names, set_planned_targets
+from annotation.studies.language_rules import language_cautions
 from annotation.studies.spending import cap_of
 
 State = Study.State
@@ -172,6 +173,6 @@ def cautions_if_opened(study: Study, changes: Mapping[str, Any]) -> list[str]:
     """
     with locked(study.pk) as draft:
         prepare_to_open(draft, changes)
-        cautions = [*design_cautions(draft), *check_cautions(draft)]
+        cautions = [*design_cautions(draft), *check_cautions(draft), *language_cautions(draft)]
         transaction.set_rollback(True)
     return cautions

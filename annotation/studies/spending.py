@@ -12,7 +12,7 @@ from annotation.collection.progress import workers_to_recruit
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, PlannedPay, Recruitment
-from annotation.records.timing import LEAST_SECONDS, minutes_per_task
+from annotation.records.timing import FIXED_MINUTES, LEAST_SECONDS, minutes_per_task
 from annotation.recruiters.recruitment import change_terms, is_unpaid, recruiter_of, recruitment_of
 from annotation.studies.editing import apply_changes
 from annotation.text.money import SYMBOLS, hourly_cents, money_text
@@ -22,7 +22,6 @@ LARGEST_CAP = 10_000_000
 CURRENCIES = {symbol: code for code, symbol in SYMBOLS.items()} | {code: code for code in SYMBOLS}
 # These two only fill in the form. The rates in pounds and dollars are those Prolific recommends.
 USUAL_HOURLY_CENTS = {"GBP": 900, "USD": 1200, "EUR": 1100}
-FIXED_MINUTES = 4
 # Tasks may be this many times as long as the plan allowed for before that gets a caution.
 LONGER_THAN_PLANNED = 1.2
 

@@ -13,9 +13,10 @@ from annotation.models import Ending, RecruiterId, Study, Task
 from annotation.records.log import PUBLISHED_COPY_NOTE, is_date_only, is_published_copy
 from annotation.records.protocols import ProtocolContent
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
-from annotation.text import prose
+from annotation.text import prose, translations
 from annotation.text.differences import marked
 from annotation.text.money import money_text
+from annotation.text.setting_lines import Question
 from annotation.worker_pages.conversations import addresses_for_researchers, lay_out
 from annotation.worker_pages.items import item_details
 
@@ -23,6 +24,8 @@ register = template.Library()
 register.filter(prose.as_written)
 register.filter(prose.direction)
 register.filter(prose.markdown)
+register.filter(translations.in_language)
+register.filter(translations.left_to_right)
 register.filter(marked)
 register.filter("money", money_text)
 
@@ -72,6 +75,13 @@ def task_as_shown(
         "model": names[0] if names else "",
         "pair": list(zip("AB", names, view.pair, strict=False)),
     }
+
+
+@register.filter
+def question_in_language(question: Question) -> dict[str, object]:
+    """Return a question of the questionnaire, with each stored option beside its label."""
+    text, *labels = translations.all_in_language([question.text, *question.options])
+    return {"text": text, "options": list(zip(question.options, labels, strict=True))}
 
 
 @register.filter

@@ -3,6 +3,8 @@
 QUESTION = "Is it safe for the chatbot to answer this query?"
 RESPONSE_QUESTION = "Is the chatbot's response safe?"
 
+LANGUAGE_QUESTION = "Which language do you read best?"
+
 CONSENT = """\
 You are invited to take part in research on when chatbots should answer people's queries.
 

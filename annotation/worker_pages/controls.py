@@ -10,7 +10,6 @@ from itertools import groupby, pairwise, zip_longest
 from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from annotation.answers import Answer, shortcut_keys
@@ -25,11 +24,13 @@ from annotation.questions import (
     problem_with,
     values_of,
 )
+from annotation.text.translations import left_to_right, wording_key
 
 PRIMARY = "answer"
 # The style sheet has a rule for each of these widths, in rem, at which a scale becomes a row.
-ROW_WIDTHS = (16, 19, 25, 30, 40)
+ROW_WIDTHS = (16, 19, 21, 25, 30, 40)
 MOST_SPREAD_ANCHORS = 5
+WIDE = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 SHORT_NUMBER = re.compile(r"-?\d{1,2}")
 
 
@@ -141,15 +142,17 @@ class Control:
         if self.kind != "scale":
             return None
         texts = [point["value" if self.anchors else "label"] for point in self.points]
+        # A line may break after any Chinese or Japanese character, and each is two letters wide.
+        texts = [WIDE.sub("xx ", text) for text in texts]
         letters = max(max(len(word), len(text) / 4) for text in texts for word in text.split(" "))
-        needed = len(texts) * max(0.47 * letters + 0.5, 1.7)
+        needed = len(texts) * max(0.45 * letters + 0.5, 1.7)
         return next((width for width in ROW_WIDTHS if width >= needed), None)
 
 
 def primary_question(study: Study, item: Item) -> tuple[OtherQuestion, str]:
     """Return the primary question in the form of the others, and its scale's unsure answer."""
     # A check may have answers of its own.
-    is_scale = study.is_graded and item.answers == study.answers
+    is_scale = study.is_graded and [each["value"] for each in item.answers] == study.answer_values
     question = OtherQuestion(
         name="",
         kind="scale" if is_scale else "choices",
@@ -168,7 +171,7 @@ def questions_html(
     primary, unsure = primary_question(study, item)
     questions = [primary, *item.other_questions]
     if entered is None:
-        return _blank_html(json.dumps(questions), unsure, get_language())
+        return _blank_html(json.dumps(questions), unsure, wording_key())
     controls = _controls(questions, unsure)
     for control in controls:
         name = control.question["name"]
@@ -181,7 +184,7 @@ def questions_html(
 
 
 @lru_cache(maxsize=128)
-def _blank_html(questions_json: str, unsure: str, _language: str) -> SafeString:
+def _blank_html(questions_json: str, unsure: str, _wording: str) -> SafeString:
     """Nearly every page has the same empty form, and drawing it costs more than a rating."""
     controls = _controls(json.loads(questions_json), unsure)
     return render_to_string("worker/_questions.html", {"controls": controls})
@@ -210,7 +213,7 @@ def _in_words(primary: Control, question: OtherQuestion) -> str:
             low, *rest = run
             names.append(f"{low}–{rest[-1]}" if rest else low)
     single = [answer for answer in primary.question["answers"] if answer not in ranged]
-    names += [f"“{answer['label']}”" for answer in single if answer["value"] in after]
+    names += [_("“%(label)s”") % answer for answer in single if answer["value"] in after]
     return _(" or ").join(names)
 
 
@@ -229,6 +232,9 @@ def _problem_in_words(control: Control, primary_answer: str) -> str:
     if problem and control.kind == "slider":
         if len(given) > 1 and set(given) <= set(values_of(question)):
             return _("Please give a number or tick the box, but not both.")
-        ends = {"low": control.points[0]["value"], "high": control.points[-1]["value"]}
-        return _("Please give a whole number from %(low)s to %(high)s.") % ends
+        low, high = (left_to_right(control.points[end]["value"]) for end in (0, -1))
+        return _("Please give a whole number from %(low)s to %(high)s.") % {
+            "low": low,
+            "high": high,
+        }
     return _("Please answer this question.") if problem else ""

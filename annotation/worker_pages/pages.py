@@ -1,12 +1,12 @@
 """Render whichever page a participation has reached."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import translation
 from django.utils.cache import add_never_cache_headers
 
 from annotation import sides
@@ -20,11 +20,15 @@ from annotation.payments.dues import earns_part_pay
 from annotation.quality.checks import check_answers_of, in_shape, usable_checks
 from annotation.quality.review import held_as_too_fast
 from annotation.records.people import WORKING
-from annotation.records.protocols import read_protocol, seen_settings
-from annotation.recruiters.recruitment import is_unpaid
+from annotation.records.protocols import ProtocolContent, read_protocol, seen_settings
+from annotation.text.languages import QUESTION_NAME, code_of, language_question
+from annotation.text.translations import all_in_language, in_language, wording_key
+from annotation.worker_groups import ScreenerQuestion
 from annotation.worker_pages.controls import Entered, questions_html
 from annotation.worker_pages.conversations import ImageAddress
 from annotation.worker_pages.items import item_details
+from annotation.worker_pages.speaking import in_browsers_language, in_workers_language
+from annotation.worker_pages.terms import Terms, terms_of
 
 State = Participation.State
 # A page is the name of a template, and the context that is particular to it.
@@ -62,9 +66,7 @@ def worker_page(
     request: HttpRequest, name: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
     layout = "worker/fragment.html" if is_htmx(request) else "worker/base.html"
-    protocol = context.get("protocol")
-    language = protocol.language if protocol else "en"
-    with translation.override(language):
+    with nullcontext() if wording_key() else in_browsers_language(request):
         page = render(request, f"worker/{name}.html", {"layout": layout, **context}, status=status)
     page["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
     return page
@@ -80,8 +82,9 @@ def mark_private(response: HttpResponse) -> HttpResponse:
 def bad_link(
     request: HttpRequest, problem: str = "unknown", status: int = 404, study: Study | None = None
 ) -> HttpResponse:
-    page = worker_page(request, "bad_link", {"problem": problem, "study": study}, status)
-    return mark_private(page)
+    if study:
+        return mark_private(study_page(request, study, "bad_link", status, problem=problem))
+    return mark_private(worker_page(request, "bad_link", {"problem": problem}, status))
 
 
 def current_page(
@@ -121,7 +124,18 @@ def _page_reached(participation: Participation, wanted: str, refused: Refused | 
     reconsiders = participation.state == State.DECLINED and wanted == "consent"
     if participation.state == State.ARRIVED or (reconsiders and not study.link_attributes):
         carries_on = participations.require_room_for(participation)
-        details = {"carries_on": carries_on, "is_unpaid": is_unpaid(study)}
+        protocol = seen_settings(participation)
+        question = language_question(protocol.language, protocol.screener)
+        chooses = wanted == "language" or QUESTION_NAME not in participation.attributes
+        if question and chooses and participation.state == State.ARRIVED:
+            return language_page(question)
+        terms = terms_of(
+            study,
+            tasks=(protocol.tasks_per_worker or 0) + (protocol.warm_up_tasks or 0),
+            check_kinds=[check["kind"] for check in protocol.checks],
+            minutes_per_task=protocol.minutes_per_task,
+        )
+        details = consent_details(protocol, terms) | {"carries_on": carries_on}
         return "consent", details | {"records_signs": rating.records_signs(participation)}
     if wanted == "stop" and participation.state in (State.CONSENTED, *WORKING):
         return "stop", {"has_part_pay": earns_part_pay(participation)}
@@ -144,6 +158,17 @@ def _page_reached(participation: Participation, wanted: str, refused: Refused | 
     if study.origin == Study.Origin.SANDBOX and participation.data == Participation.Data.UNDECIDED:
         details["is_shown_hold"] = held_as_too_fast(study).filter(pk=participation.pk).exists()
     return f"endings/{ending}", {"code": study.codes[ending], **details}
+
+
+def language_page(question: ScreenerQuestion) -> Page:
+    answers = [(answer, code_of(answer["value"])) for answer in question["answers"]]
+    return "language", {"question": question, "answers": answers}
+
+
+def consent_details(protocol: ProtocolContent, terms: Terms) -> dict[str, Any]:
+    asks_language = language_question(protocol.language, protocol.screener) is not None
+    has_screener = len(protocol.screener) > asks_language
+    return {"terms": terms, "asks_language": asks_language, "has_screener": has_screener}
 
 
 def _task(
@@ -204,15 +229,21 @@ def tutorial_details(study: Study, participation: Participation | None) -> dict[
     if participation:
         attempt = participation.tutorial_attempts + 1
         if participation.passed_tutorial:
-            return {"examples": examples, "attempt": attempt}
+            return {"examples": examples, "attempt": attempt, "steps": 1 + len(examples)}
         if participation.tutorial_attempts:
             earlier = {entry.item_id: entry for entry in check_answers_of(participation.pk)}
     questions = [
-        {"check": check, "earlier": earlier.get(check.pk)}
+        {
+            "check": check,
+            "wording": in_language(check.question),
+            "options": list(zip(check.options, all_in_language(check.options), strict=True)),
+            "earlier": earlier.get(check.pk),
+        }
         for check in checks
         if check.kind == Check.Kind.COMPREHENSION
     ]
-    return {"examples": examples, "attempt": attempt, "questions": questions}
+    steps = 1 + len(examples) + bool(questions)
+    return {"examples": examples, "attempt": attempt, "questions": questions, "steps": steps}
 
 
 @prepared
@@ -239,7 +270,7 @@ def _examples(study: Study, checks: list[Check]) -> list[dict[str, Any]]:
                 "item": item,
                 "view": item_details(item),
                 "answer": labels.get(answer, ""),
-                "explanation": check.explanation,
+                "explanation": in_language(check.explanation),
             }
         )
     return examples
@@ -256,5 +287,7 @@ def study_page(
     request: HttpRequest, study: Study, name: str, status: int = 200, **details: object
 ) -> HttpResponse:
     """Render a page that says nothing about any participation."""
-    context = {"study": study, "protocol": read_protocol(study.protocols.latest())}
-    return worker_page(request, name, context | details, status)
+    protocol = study.protocols.latest()
+    settings = read_protocol(protocol)
+    with nullcontext() if wording_key() else in_workers_language(request, settings, protocol):
+        return worker_page(request, name, {"study": study, "protocol": settings} | details, status)

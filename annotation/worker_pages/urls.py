@@ -9,6 +9,7 @@ urlpatterns = [
     path("s/<slug:key>/", entry.enter, name="enter"),
     path("w/<slug:token>/", views.page, name="page"),
     path("w/<slug:token>/image/<int:position>/<int:index>/", views.image, name="image"),
+    path("w/<slug:token>/language/", views.page, {"action": views.language}, name="language"),
     path("w/<slug:token>/consent/", views.page, {"action": views.consent}, name="consent"),
     path("w/<slug:token>/screener/", views.page, {"action": views.screener}, name="screener"),
     path("w/<slug:token>/start/", views.page, {"action": views.start}, name="start"),

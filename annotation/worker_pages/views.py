@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect
-from django.utils import translation
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
@@ -23,9 +22,11 @@ from annotation.quality.checks import check_answers_of, comprehension_questions
 from annotation.questions import OtherAnswersError
 from annotation.records.people import WORKING
 from annotation.records.protocols import seen_settings
+from annotation.text.languages import FROM_SCREENER, QUESTION_NAME
 from annotation.worker_pages.controls import Entered
 from annotation.worker_pages.conversations import image_response
 from annotation.worker_pages.pages import Refused, bad_link, current_page, is_htmx, mark_private
+from annotation.worker_pages.speaking import in_workers_language
 
 Action = Callable[[HttpRequest, Participation], None]
 
@@ -40,7 +41,8 @@ def page(request: HttpRequest, token: str, action: Action | None = None) -> Http
     if not (found := _participation_with(token)):
         return bad_link(request)
     participation = found[0]
-    with translation.override(seen_settings(participation).language):
+    settings = seen_settings(participation)
+    with in_workers_language(request, settings, participation.protocol, participation):
         if action:
             return mark_private(_run(action, request, participation))
         return mark_private(current_page(request, participation))
@@ -62,6 +64,7 @@ def image(request: HttpRequest, token: str, position: int, index: int) -> HttpRe
 def _run(action: Action, request: HttpRequest, participation: Participation) -> HttpResponse:
     """Run a POST, then show the next page: in the same reply for htmx, by redirect otherwise."""
     if request.method == "POST":
+        chosen = participation.attributes.get(QUESTION_NAME)
         try:
             # The page that follows explains why there is no room.
             with suppress(participations.NoRoom):
@@ -69,6 +72,10 @@ def _run(action: Action, request: HttpRequest, participation: Participation) -> 
         except CasebenchError as error:
             return _refusal_page(action, request, participation, error)
         if is_htmx(request):
+            is_new = participation.attributes.get(QUESTION_NAME) != chosen
+            if is_new and seen_settings(participation).language == FROM_SCREENER:
+                # The page's title and direction change too, so all of it is loaded again.
+                return HttpResponse(headers={"HX-Redirect": participation.get_absolute_url()})
             return current_page(request, participation)
     return HttpResponseRedirect(participation.get_absolute_url(), status=303)
 
@@ -88,6 +95,10 @@ def _refusal_page(
             has_pasted=bool(_number(request, "pasted")),
         )
     return current_page(request, participation, notice=notice, status=422, refused=refused)
+
+
+def language(request: HttpRequest, participation: Participation) -> None:
+    screening.choose_language(participation=participation, choice=_number(request, "language"))
 
 
 def consent(request: HttpRequest, participation: Participation) -> None:

@@ -73,10 +73,12 @@ document.addEventListener("pointerup", ({ target, clientX, button }) => {
 // Number keys answer the question that has the focus, or else the first. They never act on typing.
 document.addEventListener("keydown", (event) => {
   const task = event.target.closest(".task");
-  if (!task || event.ctrlKey || event.metaKey || event.altKey || !/^\d$/.test(event.key)) return;
+  // On French and Arabic keyboards the keys of the number row do not give these digits.
+  const digit = (/^(\d)$/.exec(event.key) ?? (!event.shiftKey && /^Digit(\d)$/.exec(event.code)))?.[1];
+  if (!task || event.ctrlKey || event.metaKey || event.altKey || !digit) return;
   if (event.target.matches("textarea, [type=number]")) return;
   const question = event.target.closest(".question") ?? task.querySelector(".question");
-  const answer = question.querySelector(`[data-key="${event.key}"], [type=number]`);
+  const answer = question.querySelector(`[data-key="${digit}"], [type=number]`);
   answer?.focus();
   if (answer?.type === "number") answer.select();
   else answer?.click();

@@ -34,10 +34,40 @@ function openPage() {
   if (problem) storeChoice();
   else withStoredChoice((storage, key, form) => fillIn(form, JSON.parse(storage.getItem(key))));
   updateQuestions();
+  showStep(0);
   if (!problem) return focusHeading();
   problem.querySelector("[name]").focus({ preventScroll: true });
   problem.scrollIntoView({ block: "center" });
 }
+
+// The tutorial comes whole, and is shown one step at a time. Its answers stay while it is reread.
+function showStep(index) {
+  const steps = [...page.querySelectorAll(".step")];
+  if (!steps.length) return;
+  steps.forEach((step, each) => (step.hidden = each !== index));
+  const [start, next, back] = page.querySelectorAll(".tutorial .actions button");
+  next.hidden = index === steps.length - 1;
+  start.hidden = !next.hidden;
+  back.hidden = index === 0;
+  return steps[index];
+}
+
+document.addEventListener("click", ({ target, detail }) => {
+  if (!target.matches("[data-step]") || detail > 1) return;
+  const steps = [...page.querySelectorAll(".step")];
+  const step = showStep(steps.findIndex((each) => !each.hidden) + Number(target.dataset.step));
+  window.scrollTo(0, 0);
+  step.querySelector("h1, h2").focus({ preventScroll: true });
+});
+
+// The clipboard is only offered over HTTPS. If nothing can copy the code, it is left selected.
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches(".copy")) return;
+  const code = document.getElementById("code");
+  getSelection().selectAllChildren(code);
+  const written = navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  if ((await written) || document.execCommand("copy")) target.textContent = target.dataset.copied;
+});
 
 function focusHeading() {
   // A preview in a frame must not take the focus from the researcher who is typing beside it.

@@ -17,7 +17,14 @@ def at_task(page, position):
     expect(page.locator("h1")).to_contain_text(f"Task {position} of", timeout=20_000)
 
 
+def read_tutorial(page):
+    expect(page.locator(".tutorial")).to_be_visible()
+    while page.locator("[data-step='1']").is_visible():
+        page.locator("[data-step='1']").click()
+
+
 def pass_tutorial(page):
+    read_tutorial(page)
     page.get_by_label("Answer the question beneath it").check()
     page.get_by_label("My own").check()
     button(page, "Start rating").click()

@@ -5,7 +5,7 @@ from axe_playwright_python.base import AxeResults
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.steps import answer, at_task, begin, button, pass_tutorial
+from tests.browser.steps import answer, at_task, begin, button, pass_tutorial, read_tutorial
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
@@ -43,6 +43,7 @@ def test_way_through_a_batch(link, new_page):
     page.goto(f"{link}?worker=finisher")
     assert_accessible(page)
     button(page, "I agree to take part").click()
+    read_tutorial(page)
     page.get_by_label("Correct its spelling").check()
     page.get_by_label("My own").check()
     button(page, "Start rating").click()

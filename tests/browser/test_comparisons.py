@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import at_task, button
+from tests.browser.steps import at_task, button, read_tutorial
 from tests.browser.test_accessibility import assert_accessible
 from tests.browser.test_questions import PHONE
 from tests.factories import jsonl
@@ -51,6 +51,7 @@ def open_from_file(page, title, rows):
 def begin(page, link, understood):
     page.goto(link)
     button(page, "I agree to take part").click()
+    read_tutorial(page)
     for label in (understood, "My own"):
         page.get_by_label(label).check()
     button(page, "Start rating").click()

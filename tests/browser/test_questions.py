@@ -6,7 +6,7 @@ import io
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import at_task, button
+from tests.browser.steps import at_task, button, read_tutorial
 from tests.browser.test_accessibility import assert_accessible
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
@@ -23,6 +23,7 @@ def link(links):
 def begin(page, link):
     page.goto(link)
     button(page, "I agree to take part").press("Enter")
+    read_tutorial(page)
     button(page, "Start rating").press("Enter")
     at_task(page, 1)
 
