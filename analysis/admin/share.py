@@ -22,8 +22,10 @@ def report_and_data(request: HttpRequest, study: Study) -> HttpResponse:
     """Offer the latest analysis of `?question=`, or the earlier one that `?analysis=` names."""
     if study.kind != Study.Kind.CROWD:
         return redirect("archives:study", study.slug)
-    if is_blinded(study):
-        return study_page(request, study, "analysis/downloads.html", {"is_blinded": True})
+    if is_blinded(study) or study.state == Study.State.DRAFT:
+        return study_page(
+            request, study, "analysis/downloads.html", {"is_blinded": study.is_frozen}
+        )
     question, chosen = request.GET.get("question", ""), request.GET.get("analysis", "")
     analysis = latest = latest_analysis(study, question)
     if chosen.isdecimal():

@@ -13,6 +13,7 @@ from analysis.exports.files import CONTENT_TYPES
 from analysis.exports.results import require_current_results
 from analysis.exports.tables import FORMATS, TABLES, start_export
 from analysis.models import Analysis
+from analysis.opening.preregistration import preregistration
 from analysis.report.document import html_report
 from analysis.results.stored import keep_analysis, latest_analysis, log_export, queue_analysis
 from annotation.api.base import StudyView, file_responses
@@ -88,6 +89,14 @@ class HtmlReport(StudyView):
         log_export(analysis, "the report", by=self.researcher)
         headers = download_headers(f"{analysis.file_prefix}-report.html")
         return HttpResponse(html_report(analysis), headers=headers)
+
+
+class Preregistration(StudyView):
+    @extend_schema(operation_id="download_preregistration", responses=file_responses("text/html"))
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """Download what the study plans to collect and test, as one HTML file."""
+        headers = download_headers(f"{self.study.slug}-preregistration.html")
+        return HttpResponse(preregistration(self.study), headers=headers)
 
 
 def _latest(request: Request, study: Study) -> Analysis:

@@ -9,6 +9,7 @@ OF_A_STUDY = [
     path("analyze/", results.Analyze.as_view(), name="analyze"),
     path("results/", results.Results.as_view(), name="results"),
     path("report.html", results.HtmlReport.as_view(), name="report"),
+    path("preregistration.html", results.Preregistration.as_view(), name="preregistration"),
     path("exports/<slug:table>.<slug:extension>", results.Exports.as_view(), name="export"),
     path("rulings/", rulings.Rulings.as_view(), name="rulings"),
     path("rulings/decide/", rulings.Decide.as_view(), name="decide_ruling"),

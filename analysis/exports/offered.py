@@ -1,4 +1,4 @@
-"""The exports that the Results tab offers: first those for publishing, then the private ones."""
+"""The exports that Share offers: first those for publishing, then the private ones."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -20,7 +20,7 @@ from annotation.admin.base import (
     study_page,
     study_view,
 )
-from annotation.collection.assignment import batch_size, planned_targets
+from annotation.collection.assignment import planned_targets
 from annotation.collection.progress import study_progress, with_attrition, workers_needed
 from annotation.collection.warm_up import warm_up_size
 from annotation.files import download_headers
@@ -31,16 +31,15 @@ from annotation.quality.guards import paid_participations
 from annotation.quality.review import awaiting_review
 from annotation.records.blinding import is_collecting
 from annotation.records.protocols import canonical_json
-from annotation.recruiters.platforms import OPEN
 from annotation.recruiters.recruitment import link_to_paste, recruiter_of, recruitment_of
 from annotation.simulation import runs
 from annotation.sliders import short_answers
 from annotation.studies import lifecycle
-from annotation.studies.cautions import opening_cautions
 from annotation.studies.cloning import clone_study
+from annotation.studies.recruits import describe_recruits
 from annotation.text.words import count
 
-STUDIES_SHOWN = 5
+STUDIES_SHOWN = 10
 TRANSITIONS: dict[str, Callable[..., None]] = {
     "open": lifecycle.open_study,
     "pause": lifecycle.pause_study,
@@ -60,16 +59,20 @@ def home(request: HttpRequest) -> HttpResponse:
     own = Study.objects.visible_to(researcher(request)).filter(kind=Study.Kind.CROWD)
     steps = [(study, _next_step(study)) for study in own[:STUDIES_SHOWN]]
     context = {"steps": steps, "has_more": own[STUDIES_SHOWN:].exists()}
-    return admin_page(request, "study/home.html", "Start", context)
+    return admin_page(request, "study/home.html", "Studies", context)
 
 
 def _next_step(study: Study) -> Step:
     if study.state == Study.State.DRAFT:
-        if study.origin == Study.Origin.IMPORTED or not study.tasks.exists():
-            return Step("It needs a file.", "Upload a file", "study:tasks")
-        if lifecycle.missing_before_opening(study) and study.ratings_per_task is None:
-            return Step("It needs a number of ratings per task.", "Plan it", "planner:study")
-        return Step("Its tasks are in.", "Check and open it", "study:overview")
+        if study.origin == Study.Origin.IMPORTED:
+            return Step("It needs a file of ratings.", "Upload a file", "study:tasks")
+        if not study.tasks.exists():
+            return Step("It needs tasks for workers to rate.", "Add tasks", "study:tasks")
+        if study.ratings_per_task is None and study.origin == Study.Origin.LIVE:
+            return Step("It needs a number of ratings per task.", "Make a plan", "planner:study")
+        return Step(
+            "It has tasks, and is ready for you to review.", "Review and open", "opening:review"
+        )
     if study.state == Study.State.PAUSED:
         why = f"It paused itself: {study.pause_reason}." if study.pause_reason else "It is paused."
         return Step(why, "See its progress", "study:overview")
@@ -77,47 +80,60 @@ def _next_step(study: Study) -> Step:
     waiting = f"{count(flagged, 'flagged worker awaits', 'flagged workers await')} review."
     if study.state == Study.State.CLOSED or not (flagged or is_collecting(study)):
         why = f"Its ratings are in. {waiting}" if flagged else "Its ratings are in."
+        if study.goal == Study.Goal.JUDGE:
+            return Step(why, "Score a model judge", "judges:leaderboard")
         return Step(why, "See the results", "analysis:results")
     if flagged:
-        return Step(waiting, "Review", "study:workers")
-    return Step("It is collecting ratings.", "Get its link", "study:overview")
+        return Step(waiting, "Review workers", "study:workers")
+    return Step("It is collecting ratings.", "See its progress", "study:overview")
 
 
 @study_view
 def overview(request: HttpRequest, study: Study) -> HttpResponse:
-    if study.kind != Study.Kind.CROWD:
-        return redirect(study)
+    """A study's own address shows how its collection is going, or else its checklist."""
+    if not study.is_frozen:
+        return _checklist(request, study)
     needed = workers_needed(study)
     context = _live_figures(study) | {
-        "queries": study.queries.count(),
-        "batch_size": batch_size(study),
         "warm_up_size": warm_up_size(study),
         "workers_needed": needed,
         "to_recruit": with_attrition(study, needed),
+        "recruits": describe_recruits(study, needed),
+        "protocol": study.protocols.last(),
+    }
+    if may_see_private(researcher(request), study):
+        context["entry_url"] = link_to_paste(study, request)
+        context["codes"] = [(ending.label, study.codes[ending]) for ending in study.endings]
+    return study_page(request, study, "study/overview.html", context)
+
+
+def _checklist(request: HttpRequest, study: Study) -> HttpResponse:
+    if study.kind != Study.Kind.CROWD:
+        return redirect(study)
+    context = {
+        "next": _next_step(study),
+        "progress": study_progress(study),
+        "queries": study.queries.count(),
+        "warm_up_size": warm_up_size(study),
+        "workers_needed": workers_needed(study),
         "targets": planned_targets(study).aggregate(
             least=Min("planned"), most=Max("planned"), queries=Count("query", distinct=True)
         ),
-        "events": study.events.select_related("user")[:20],
+        "answer_labels": [
+            f"Slider from {each['from']} to {each['to']}" if "from" in each else each["label"]
+            for each in short_answers(study.answers)
+        ],
+        "checks": Counter(check.kind for check in usable_checks(study)),
+        "recruiter": recruiter_of(recruitment_of(study)),
+        "sandbox_ratings": lifecycle.SANDBOX_RATINGS_PER_TASK,
     }
     if study.state == Study.State.DRAFT:
         context["missing"] = lifecycle.missing_before_opening(study)
         context["problems"] = lifecycle.opening_problems(study)
-        context["answer_labels"] = [
-            f"Slider from {each['from']} to {each['to']}" if "from" in each else each["label"]
-            for each in short_answers(study.answers)
-        ]
-        context["cautions"] = list(opening_cautions(study))
-        context["sandbox_ratings"] = lifecycle.SANDBOX_RATINGS_PER_TASK
-        context["checks"] = Counter(check.kind for check in usable_checks(study))
-        recruitment = recruitment_of(study)
-        if recruitment.recruiter != OPEN:
-            context["recruiter"] = recruiter_of(recruitment)
-        return study_page(request, study, "study/setup.html", context)
-    if may_see_private(researcher(request), study):
-        context["entry_url"] = link_to_paste(study, request)
-        context["codes"] = [(ending.label, study.codes[ending]) for ending in study.endings]
-    context["protocol"] = study.protocols.last()
-    return study_page(request, study, "study/overview.html", context)
+    return study_page(request, study, "study/setup.html", context)
+
+
+setup = study_view(_checklist)
 
 
 @study_view
@@ -126,7 +142,7 @@ def progress(request: HttpRequest, study: Study) -> HttpResponse:
         # The study paused itself or a colleague changed it, so the buttons are out of date too.
         return HttpResponse(headers={"HX-Refresh": "true"})
     context = {"study": study, **rights(request, study), **_live_figures(study)}
-    return render(request, "study/_progress.html", context)
+    return render(request, "study/_polled.html", context)
 
 
 def _live_figures(study: Study) -> dict[str, Any]:
@@ -154,26 +170,28 @@ def protocol(request: HttpRequest, study: Study, version: int) -> HttpResponse:
 class CloneForm(Form):
     title = Study._meta.get_field("title").formfield()
     slug = Study._meta.get_field("slug").formfield()
-    origin = forms.ChoiceField(
-        choices=[(each.value, each.label) for each in (Study.Origin.LIVE, Study.Origin.SANDBOX)],
-        help_text="Live is for real workers. A sandbox is for trying things out.",
-    )
     bar_workers = forms.BooleanField(
         label="Turn away this study’s workers",
         required=False,
         initial=True,
         help_text="Anybody who started a batch here, known by their recruiter’s id.",
     )
+    is_sandbox = forms.BooleanField(
+        label="Make it a sandbox",
+        required=False,
+        help_text="For trying things out. Only a sandbox takes simulated workers.",
+    )
 
 
 @editor_view
 def clone(request: HttpRequest, study: Study) -> HttpResponse:
     initial = {"title": f"Copy of {study.title}", "slug": f"{study.slug[:75]}-copy"}
-    initial["origin"] = study.origin
     form = CloneForm(request.POST or None, initial=initial)
     if form.is_valid():
+        chosen, by = form.cleaned_data, researcher(request)
+        origin = Study.Origin.SANDBOX if chosen.pop("is_sandbox") else Study.Origin.LIVE
         with showing_refusals(form):
-            return redirect(clone_study(study=study, by=researcher(request), **form.cleaned_data))
+            return redirect(clone_study(study=study, origin=origin, by=by, **chosen))
     return study_page(request, study, "study/clone.html", {"form": form})
 
 

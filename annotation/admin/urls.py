@@ -17,7 +17,7 @@ from annotation.admin import (
 
 STUDY = [
     path("", overview.overview, name="overview"),
-    path("setup/", overview.overview, name="setup"),
+    path("setup/", overview.setup, name="setup"),
     path("progress/", overview.progress, name="progress"),
     path("state/", overview.change_state, name="state"),
     path("protocol/<int:version>.json", overview.protocol, name="protocol"),

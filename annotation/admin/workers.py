@@ -14,7 +14,7 @@ from annotation.admin.base import can_edit, owner_view, researcher, study_page, 
 from annotation.erasure import erasing, traces
 from annotation.erasure.quoted_ids import personal_columns
 from annotation.errors import CasebenchError
-from annotation.models import Decision, Participation, Rating, Study
+from annotation.models import Participation, Rating, Study
 from annotation.models.participations import id_key
 from annotation.payments.statements import statements_of
 from annotation.quality import flags, review
@@ -107,8 +107,7 @@ def _decide(request: HttpRequest, study: Study) -> bool:
     except CasebenchError as error:
         messages.error(request, str(error))
         return False
-    label = Decision.Outcome(outcome).label
-    messages.success(request, f"{label}: {count(decided.workers, 'worker')}.")
+    messages.success(request, f"{review.describe_decision(outcome, decided.workers)}.")
     for note in decided.notes:
         messages.warning(request, note)
     return True

@@ -114,7 +114,7 @@ def _require_nothing_owed(study: Study, theirs: Collection[Participation]) -> No
     if _is_money_owed(study, only={each.pk for each in theirs}):
         raise CasebenchError(
             "This worker is still owed money, or may be, and could not be paid once their id is "
-            "gone. Settle that under Payments, on the Recruit tab, or mark them “Do not pay”."
+            "gone. Settle that under Collect, in Payments, or mark them “Do not pay”."
         )
 
 
@@ -172,8 +172,7 @@ def purge_recruiter_ids(*, study: Study, by: User | None) -> int:
 def _purge_recruiting_records(study: Study) -> None:
     if study.payments.filter(state__in=Payment.UNSETTLED).exists():
         raise CasebenchError(
-            "A payment is not settled, and cannot be without the ids. See Payments, on "
-            "the Recruit tab."
+            "A payment is not settled, and cannot be without the ids. See Payments, under Collect."
         )
     prolific_study = ProlificStudy.objects.filter(study=study)
     if prolific_study.filter(status="ACTIVE").exclude(sealed_key="").exists():
@@ -182,7 +181,7 @@ def _purge_recruiting_records(study: Study) -> None:
     if _is_money_owed(study):
         raise CasebenchError(
             "Money is still owed, or may be, and cannot be paid without the ids. Settle it under "
-            "Payments, on the Recruit tab, or mark those workers “Do not pay”."
+            "Collect, in Payments, or mark those workers “Do not pay”."
         )
     study.submissions.all().delete()
     study.invitations.all().delete()

@@ -131,7 +131,7 @@ class Account:
 
     def worth_cents(self, pages: int) -> int:
         if pages and self.recruitment.reward_cents is None:
-            raise CasebenchError("Set the reward on the Recruit tab: part-pay is a share of it.")
+            raise CasebenchError("Set the reward under Recruiting: part-pay is a share of it.")
         return math.ceil((self.recruitment.reward_cents or 0) * pages / self.pages_in_batch)
 
     def balance_cents(self, purpose: Purpose) -> int:

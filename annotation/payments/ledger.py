@@ -96,6 +96,7 @@ def resolve_payment(*, study: Study, payment_id: int, was_paid: bool, by: User |
             raise CasebenchError("Prolific may still pay it. Wait an hour from when it was sent.")
         else:
             was, to = [State.UNKNOWN, State.SENT, State.BY_HAND], State.FAILED
-        if not change_state(payment, was=was, to=to, note="On the researcher’s word."):
+        note = f"A researcher marked it as {'paid' if was_paid else 'not paid'}."
+        if not change_state(payment, was=was, to=to, note=note):
             raise CasebenchError(f"{payment} is {payment.get_state_display().lower()}.")
         log_event(current, "pay", f"Marked {str(payment).lower()} {to.label.lower()}.", by=by)

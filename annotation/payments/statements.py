@@ -137,7 +137,7 @@ def _outstanding_for_pages(account: Account) -> Line | None:
         return Line(REWARD, terms.reward_cents, terms.currency, *_approval_standing(account))
     item = REWARD if account.has_finished else PART_PAY
     if terms.reward_cents is None:
-        cents, why = None, "Set the reward on the Recruit tab: this is worked out from it."
+        cents, why = None, "Set the reward under Recruiting: this is worked out from it."
     else:
         pages = account.pages_in_batch if account.has_finished else account.pages_done
         cents = max(0, account.worth_cents(pages) - account.paid_cents(Purpose.WORK))

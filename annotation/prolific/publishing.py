@@ -93,7 +93,7 @@ def _draft_fields(prolific_study: ProlificStudy) -> Record:
             "address first."
         )
     if not (recruitment.reward_cents and recruitment.minutes):
-        raise CasebenchError("Save the time and reward on the Recruit tab first, or apply a plan.")
+        raise CasebenchError("Save the time and reward under Recruiting first, or apply a plan.")
     needed = listing.workers_still_needed(study)
     if not needed:
         raise CasebenchError("The study needs no workers. Give it tasks and ratings per task.")

@@ -24,6 +24,12 @@ Outcome = Decision.Outcome
 State = Participation.State
 
 DATA_OUTCOMES = {Outcome.COUNT: Data.COUNTS, Outcome.EXCLUDE: Data.EXCLUDED}
+DECISIONS_IN_WORDS = {
+    Outcome.COUNT: "Counted the ratings of {}",
+    Outcome.EXCLUDE: "Excluded the ratings of {}",
+    Outcome.PAY: "Marked {} to be paid",
+    Outcome.DO_NOT_PAY: "Marked {} not to be paid",
+}
 REVIEWABLE = (State.FINISHED, State.STOPPED)
 MAX_REASON = 150
 SAME_PERSON = "another batch under the same id counts instead"
@@ -36,6 +42,10 @@ class Decided:
     workers: int
     notes: list[str]
     """Sentences that tell the reviewer what else followed from the decision."""
+
+
+def describe_decision(outcome: str, workers: int) -> str:
+    return DECISIONS_IN_WORDS[Outcome(outcome)].format(count(workers, "worker"))
 
 
 def can_be_decided(participation: Participation) -> bool:
@@ -162,7 +172,7 @@ def decide(
             _record_decision(current, participation, Outcome(outcome), by, reason)
         if owed_before is not None:
             _require_within_cap(current, owed_before)
-        summary = f"{Outcome(outcome).label} for {count(len(chosen), 'worker')}"
+        summary = describe_decision(outcome, len(chosen))
         log_event(current, "review", f"{summary}: {reason}" if reason else f"{summary}.", by=by)
         was_open = current.state == Study.State.OPEN
         guards.pause_if_needed(current)

@@ -143,6 +143,12 @@ def translations_of(study: Study) -> dict[str, Translations]:
 
 def freeze_protocol(study: Study, checks: Iterable[Check], *, reason: str = "") -> Protocol:
     """Store the next version, with the checks that workers get. The caller holds the lock."""
+    content = protocol_content(study, checks)
+    version, digest = study.protocols.count() + 1, digest_of(content)
+    return study.protocols.create(version=version, content=content, digest=digest, reason=reason)
+
+
+def protocol_content(study: Study, checks: Iterable[Check]) -> dict[str, Any]:
     tasks = _task_rows(study)
     content = {
         **_current_settings(study),
@@ -164,8 +170,7 @@ def freeze_protocol(study: Study, checks: Iterable[Check], *, reason: str = "") 
     if study.design == Study.Design.WARM_UP:
         warm_up = study.queries.filter(is_warm_up=True)
         content["warm_up_queries"] = sorted(warm_up.values_list("key", flat=True))
-    version, digest = study.protocols.count() + 1, digest_of(content)
-    return study.protocols.create(version=version, content=content, digest=digest, reason=reason)
+    return content
 
 
 def _task_rows(study: Study) -> list[list[Any]]:

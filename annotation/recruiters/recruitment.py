@@ -178,7 +178,7 @@ def _validate_pay(recruitment: Recruitment, changed: set[str]) -> None:
     offers_pay = recruitment.reward_cents or recruitment.top_up_cents
     if recruitment.pay_by == PayBy.UNPAID and offers_pay:
         raise SettingError(
-            "pay_by", "An unpaid study has no reward or top-up. Set them to 0 on the Recruit tab."
+            "pay_by", "An unpaid study has no reward or top-up. Set them to 0, under Recruiting."
         )
     currencies = recruiter.minimum_hourly_cents
     if currencies and recruitment.currency not in currencies:

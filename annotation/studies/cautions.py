@@ -19,7 +19,7 @@ from annotation.records.protocols import all_comparisons, planned_comparisons
 from annotation.studies.cloning import purge_caution
 from annotation.studies.editing import run_hooks
 from annotation.studies.language_rules import language_cautions
-from annotation.studies.spending import describe_spending_limit, plan_cautions
+from annotation.studies.spending import plan_cautions
 from annotation.studies.vignettes import (
     count_cells,
     count_effects,
@@ -44,12 +44,9 @@ def opening_cautions(study: Study) -> Iterator[str]:
     if study.origin != Study.Origin.LIVE:
         return
     if not study.contact:
-        yield "The consent page names no contact."
+        yield "The consent page names no contact. Add yours in the settings, under Set up."
     if not is_public():
         yield "The link will work on this computer only: the site has no public address yet."
-    has_size = study.ratings_per_task and study.tasks.exists()
-    if has_size and (limit := describe_spending_limit(study)):
-        yield f"{limit} Change that under Spending in the settings."
 
 
 def design_cautions(study: Study) -> Iterator[str]:

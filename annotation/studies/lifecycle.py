@@ -1,6 +1,7 @@
 """Open, pause, resume and close a study."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from django.db import transaction
@@ -75,6 +76,18 @@ def prepare_to_open(study: Study, changes: Mapping[str, Any]) -> None:
         )
     _require_state(study, State.DRAFT, verb="opened")
     apply_changes(study, changes)
+    _check_and_fill_in(study)
+    study.save(update_fields=["ratings_per_task", "warm_up_tasks", "tasks_per_worker", "max_paid"])
+
+
+def as_it_would_open(study: Study) -> Study:
+    """Return an unsaved copy of a draft with the sizes that opening would set, or refuse."""
+    draft = copy(study)
+    _check_and_fill_in(draft)
+    return draft
+
+
+def _check_and_fill_in(study: Study) -> None:
     if missing := missing_before_opening(study):
         raise CasebenchError(f"“{study.slug}” still needs {' and '.join(missing)}.")
     try:
@@ -90,7 +103,6 @@ def prepare_to_open(study: Study, changes: Mapping[str, Any]) -> None:
     study.warm_up_tasks = warm_up_size(study) or None
     study.tasks_per_worker = batch_size(study)
     study.max_paid = cap_of(study)
-    study.save(update_fields=["ratings_per_task", "warm_up_tasks", "tasks_per_worker", "max_paid"])
 
 
 def open_study(*, study: Study, by: User | None, changes: Mapping[str, Any] | None = None) -> None:

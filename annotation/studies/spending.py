@@ -1,6 +1,6 @@
 """What a study plans to pay, the most that it can spend, and whether it keeps to that plan.
 
-The planner's page, the cap, the Recruit tab and the cautions before opening all ask here.
+The planner's page, the cap, Recruiting and the cautions before opening all ask here.
 """
 
 import math
@@ -149,7 +149,7 @@ def plan_cautions(study: Study) -> Iterator[str]:
         yield (
             f"The time of {count(terms.minutes, 'minute')} was set for batches of "
             f"{terms.timed_batch}. They now have {tasks_per_visit(study)} tasks and take about "
-            f"{minutes} minutes{rate}. Save new terms on the Recruit tab."
+            f"{minutes} minutes{rate}. Save new terms under Recruiting."
         )
 
 
@@ -206,7 +206,7 @@ def apply_planned_pay(
         notes.append(
             f"The plan is in “{currency}”, but this study can pay only in "
             f"{' or '.join(currencies)}, so it now has no reward. Convert the plan's reward, and "
-            "set it on the Recruit tab."
+            "set it under Recruiting."
         )
     if "currency" not in changes:
         pay = replace(pay, reward_cents=None, budget_cents=None)

@@ -11,17 +11,18 @@ def _page(title: str, icon: str, url_name: str, **options: object) -> dict[str, 
     return {"title": title, "icon": icon, "link": reverse_lazy(url_name), **options}
 
 
-def _is_start(request: HttpRequest) -> bool:
-    return request.path_info == "/admin/"
-
-
-def _is_about(kind: str, path: str) -> Callable[[HttpRequest], bool]:
+def _is_about(kind: str, *paths: str) -> Callable[[HttpRequest], bool]:
     """Benchmarks' pages have the addresses of studies, so the view says which kind it shows."""
 
     def is_active(request: HttpRequest) -> bool:
-        return getattr(request, "study_kind", None) == kind or request.path_info.startswith(path)
+        return getattr(request, "study_kind", None) == kind or request.path_info.startswith(paths)
 
     return is_active
+
+
+def _is_about_studies(request: HttpRequest) -> bool:
+    pages = ("/admin/annotation/study/", "/admin/new-study/", "/admin/archives/")
+    return request.path_info == "/admin/" or _is_about("crowd", *pages)(request)
 
 
 def _is_administrator(request: HttpRequest) -> bool:
@@ -35,15 +36,9 @@ def _is_expert(request: HttpRequest) -> bool:
 NAVIGATION = [
     {
         "items": [
-            _page("Start", "flag", "admin:index", active=_is_start),
+            _page("Studies", "science", "admin:index", active=_is_about_studies),
             _page("Your rulings", "gavel", "experts:tasks", permission=_is_expert),
             _page("Planner", "calculate", "planner:planner"),
-            _page(
-                "Studies",
-                "science",
-                "admin:annotation_study_changelist",
-                active=_is_about("crowd", "/admin/annotation/study/"),
-            ),
         ]
     },
     {

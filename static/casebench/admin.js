@@ -60,6 +60,13 @@ document.addEventListener("click", (event) => {
   link.search = inputs;
 });
 
+// A link that opens in a frame leaves the page in place, so it is marked as the current one here.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest(".cb-pills a[target]");
+  if (!link) return;
+  for (const each of link.parentElement.children) each.ariaCurrent = each === link ? "page" : null;
+});
+
 // A keyboard can scroll a table only if the table takes focus, and one that fits should not.
 const scrollers = new ResizeObserver((entries) => {
   for (const { target } of entries) {

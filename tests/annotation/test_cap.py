@@ -20,8 +20,7 @@ from annotation.records.people import WORKING
 from annotation.recruiters.recruitment import change_terms
 from annotation.simulation.runs import simulate
 from annotation.studies import editing, lifecycle
-from annotation.studies.cautions import opening_cautions
-from annotation.studies.spending import default_cap
+from annotation.studies.spending import default_cap, describe_spending_limit
 from tests.browsing import post, see
 from tests.factories import (
     admit,
@@ -135,11 +134,11 @@ def test_a_study_that_paused_itself_can_be_kept_paused():
 def test_an_unpaid_study_gets_no_default_cap():
     study = draft_study(sandbox=False)
     editing.change_settings(study=study, changes={"ratings_per_task": 2}, by=None)
-    assert any("pauses itself" in each for each in opening_cautions(study))
+    assert "pauses itself" in describe_spending_limit(study)
 
     change_terms(study=study, changes={"pay_by": "unpaid"}, by=None)
 
-    assert not any("pauses itself" in each for each in opening_cautions(study))
+    assert not describe_spending_limit(study)
     lifecycle.open_study(study=study, by=None)
     assert study.max_paid is None
 

@@ -119,7 +119,7 @@ def test_a_small_number_is_purged_from_reasons_but_not_from_counts(db):
     erasing.purge_recruiter_ids(study=study, by=None)
 
     logged = study.events.get(action="review").description
-    assert logged == f"Data excluded for 1 worker: {worker} was too fast"
+    assert logged == f"Excluded the ratings of 1 worker: {worker} was too fast"
     assert {place.reason for place in worker.places.all()} == {f"excluded: {worker} was too fast"}
 
 

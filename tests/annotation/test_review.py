@@ -198,7 +198,7 @@ def test_review_page_takes_bulk_decisions(admin_client):
     assert "Nobody is waiting for review" in page.text
     assert counted_per_task(study) == [0, 0, 0]
     assert (study.events.first().description, study.events.first().user.username) == (
-        "Data excluded for 2 workers: Alike",
+        "Excluded the ratings of 2 workers: Alike",
         "admin",
     )
 

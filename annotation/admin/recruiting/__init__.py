@@ -1,1 +1,1 @@
-"""The pages under a study's Recruit tab."""
+"""The pages for recruiting and paying a study's workers."""

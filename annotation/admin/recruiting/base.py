@@ -1,4 +1,4 @@
-"""What the pages and buttons of the Recruit tab share."""
+"""What the pages and buttons for recruiting and paying share."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -12,7 +12,7 @@ from django.shortcuts import redirect
 from annotation.access.roles import may_see_private
 from annotation.admin.base import editor_view, job_card, researcher, study_view
 from annotation.admin.recruiting.base import button, latest_job, private_view, recruit_page
-from annotation.collection.progress import with_attrition, workers_needed
+from annotation.collection.progress import workers_needed
 from annotation.forms import EditForm, Form, showing_refusals
 from annotation.models import Ending, Study
 from annotation.models.recruiting import Recruitment, prolific_study_of
@@ -29,6 +29,7 @@ from annotation.recruiters.recruitment import (
     recruitment_of,
 )
 from annotation.studies import spending
+from annotation.studies.recruits import describe_recruits
 from annotation.text.money import decimal_text, hourly_cents
 from annotation.text.words import count, quote_all
 
@@ -148,7 +149,7 @@ def _to_paste(request: HttpRequest, recruitment: Recruitment) -> dict[str, Any]:
         ],
         "places": min(needed, study.max_paid or needed),
         "is_capped": study.max_paid is not None and study.max_paid < needed,
-        "to_recruit": with_attrition(study, needed),
+        "recruits": describe_recruits(study, needed),
         "spending_limit": spending.describe_spending_limit(study) if needed else "",
         "cautions": list(spending.plan_cautions(study)),
         "still_needed": listing.workers_still_needed(study),

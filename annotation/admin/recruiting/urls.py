@@ -1,4 +1,4 @@
-"""The addresses under a study's Recruit tab."""
+"""The addresses of the pages for recruiting and paying."""
 
 from django.urls import include, path
 

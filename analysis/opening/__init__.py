@@ -1,0 +1,1 @@
+"""What a researcher reads before opening a study: its cost, and its preregistration."""
