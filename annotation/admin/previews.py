@@ -66,7 +66,8 @@ def preview(request: HttpRequest, study: Study) -> HttpResponse:
     with in_preview_language(request, study):
         pages = _other_pages(study, protocol)
         name, details = pages.get(shown) or _task_page(request, study, task)
-        return worker_page(request, name, context | details | {"pages": list(pages)})
+        render = _for_a_frame if "framed" in request.GET else worker_page
+        return render(request, name, context | details | {"pages": list(pages)})
 
 
 def _language(request: HttpRequest, study: Study) -> str:
@@ -80,7 +81,6 @@ def in_preview_language(request: HttpRequest, study: Study) -> AbstractContextMa
     return speaking(language, translations_of(study).get(language), key)
 
 
-@xframe_options_sameorigin
 def framed_preview(request: HttpRequest, study: Study, item: Item | None = None) -> HttpResponse:
     """Show a task with the questions of a study that may be unsaved, for a frame in a page."""
     task = study.tasks.order_by("pk").first() if study.pk and not item else None
@@ -91,8 +91,12 @@ def framed_preview(request: HttpRequest, study: Study, item: Item | None = None)
             sample = Item.of_check(study, Check(query=SAMPLE_QUERY), "")
             item, total = item or sample, study.tasks_per_worker or 1
         details = _item_details(study, item, total)
-        context = {"layout": "worker/framed.html", "is_framed": True, "protocol": study, **details}
-        page = worker_page(request, "task", context)
+        return _for_a_frame(request, "task", {"protocol": study, **details})
+
+
+@xframe_options_sameorigin
+def _for_a_frame(request: HttpRequest, name: str, context: dict[str, object]) -> HttpResponse:
+    page = worker_page(request, name, context | {"layout": "worker/framed.html", "is_framed": True})
     policy = page["Content-Security-Policy"]
     page["Content-Security-Policy"] = policy.replace("ancestors 'none'", "ancestors 'self'")
     return page
