@@ -14,7 +14,10 @@ from analysis.models import Analysis, Label, QueryResult
 from analysis.models.results import Setup
 from analysis.presentation import numbers
 from analysis.presentation.tables import TextTable
+from analysis.presentation.terms import explain
 from analysis.report import wording
+from analysis.report.sections import cards_of
+from analysis.report.wording import LABEL_MODELS
 from annotation.factors import describe_cell
 from annotation.models import Query, Study, Task
 from annotation.text.differences import marked
@@ -52,13 +55,15 @@ def queries(request: HttpRequest, analysis: Analysis) -> HttpResponse:
     setup = analysis.setup
     # A mean over a query's tasks would mix the win rates of different models.
     conditions = setup.conditions if len(setup.matches) < 2 else []
-    if len(conditions) == 1 and not setup.compares_queries:
+    compares = setup.compares_queries and not wording.is_for_labels(analysis)
+    unit, units = wording.units(analysis)
+    if len(conditions) == 1 and not compares:
         conditions = ["Mean" if setup.graded else "Rate"]
     headings = {
-        "query": "Query",
+        "query": unit.capitalize(),
         "category": "Category",
         **{str(index): name for index, name in enumerate(conditions)},
-        **({"spread": "Widest gap", "p": "Corrected p"} if setup.compares_queries else {}),
+        **({"spread": "Widest gap", "p": "Corrected p"} if compares else {}),
     }
     sort = request.GET.get("sort", "")
     if sort.removeprefix("-") not in headings:
@@ -68,7 +73,7 @@ def queries(request: HttpRequest, analysis: Analysis) -> HttpResponse:
     rows = [by_id[pk] for pk in page]
     # Contexts are meant to move only the primary answer.
     offered = ["", "significant"] if analysis.question else list(FILTERS)
-    if not setup.compares_queries:
+    if not compares:
         offered = []
     context = {
         "page": page,
@@ -76,6 +81,11 @@ def queries(request: HttpRequest, analysis: Analysis) -> HttpResponse:
         "titled_rows": [
             (row, _title(row.query), zip(conditions, row.means, strict=False)) for row in rows
         ],
+        "compares": compares,
+        "unit": unit,
+        "units": units,
+        "cards": cards_of(analysis, "queries"),
+        "terms": explain([], headings=headings.values()),
         "has_means": bool(conditions),
         "headings": [_heading(key, name, sort) for key, name in headings.items()],
         "filters": [(key, name) for key, (name, _) in FILTERS.items() if key in offered],
@@ -133,15 +143,24 @@ def query(request: HttpRequest, analysis: Analysis, query: int) -> HttpResponse:
     ordered = labels.order_by("-task__condition__is_baseline", "task__condition_id", "task_id")
     page = Paginator(ordered.filter(task__query=query), PAGE_SIZE).get_page(request.GET.get("page"))
     wordings = list(dict.fromkeys(label.task.query_text for label in page))
+    table, is_tested = _pairs_table(analysis, result), result.p_value is not None
+    names = dict.fromkeys(pair["test"] for pair in result.pairs if not pair["reason"])
     context = {
         "result": result,
+        "compares": analysis.setup.compares_queries and not wording.is_for_labels(analysis),
+        **dict(zip(("unit", "units"), wording.units(analysis), strict=True)),
+        "tests": " or ".join(wording.PAIR_TESTS[name] for name in names),
+        "test_terms": explain(["Kruskal–Wallis"], headings=table.columns) if is_tested else {},
+        "terms": explain(
+            [name for label in page for key, name in LABEL_MODELS.items() if getattr(label, key)]
+        ),
         "title_of_query": _title(result.query),
         "page": page,
         "tasks": [
             _task_card(analysis, result, label) | _wording(label.task, wordings) for label in page
         ],
         "has_pooled_rates": any(label.pooled_rate is not None for label in page),
-        "table": _pairs_table(analysis, result),
+        "table": table,
         "correction": wording.correction(analysis),
     }
     return results_page(request, analysis, "queries", "query", context)
@@ -163,7 +182,7 @@ def _task_card(analysis: Analysis, result: QueryResult, label: Label) -> dict[st
     if setup.unsure_answer and not setup.graded and not label.task.response:
         mean = result.means[setup.conditions.index(condition)]
     models = []
-    for field, name in wording.LABEL_MODELS.items():
+    for field, name in LABEL_MODELS.items():
         if answer := getattr(label, field):
             models.append((name, answer, max(getattr(label, f"{field}_posterior"))))
     return {
@@ -200,6 +219,6 @@ def _pairs_table(analysis: Analysis, result: QueryResult) -> TextTable:
         else:
             difference = numbers.difference(pair["difference"], analysis.setup.graded)
             p_values = map(numbers.p_value, (pair["p_value"], pair["p_adjusted"]))
-            rows.append([*wording.pair_cells(pair), pair["test"], difference, *p_values])
+            rows.append([*wording.pair_cells(pair), difference, *p_values])
     figures = [wording.difference_heading(analysis), "p", "Corrected p"]
-    return TextTable(["Condition", "Against", "Test", *figures], rows, labels=3)
+    return TextTable(["Condition", "Against", *figures], rows, labels=2)

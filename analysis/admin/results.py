@@ -1,27 +1,28 @@
-"""The Results tab: a stored analysis, its downloads, and the buttons that ask for a new one."""
+"""The Results pages: a stored analysis, its downloads, and the buttons that ask for a new one."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate
 from urllib.parse import urlencode
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from analysis.exports.offered import offered_exports
 from analysis.exports.tables import TABLES, start_export
 from analysis.models import Analysis
 from analysis.presentation.cards import as_latex, card_response, file_response
+from analysis.presentation.terms import explain
 from analysis.report.document import html_report, methods_paragraph
-from analysis.report.sections import SECTIONS, all_cards, sections_of
+from analysis.report.doubts import doubts_about
+from analysis.report.sections import all_cards, cards_of
 from analysis.report.wording import caution_lines, cautions
 from analysis.results.free_text import text_questions
 from analysis.results.stored import (
     analyses_of,
     complete_analyses,
+    lacks_results,
     latest_analysis,
     latest_job,
     log_export,
@@ -56,12 +57,9 @@ def navigation(study: Study, analysis: Analysis | None, section: str) -> dict[st
     if analysis and analysis.question:
         # One answer of a single choice can be analysed by itself, although it is not listed.
         names.append(analysis.question)
-    # The page of queries has its table even where the report has nothing to say of them.
-    shown = {"queries", *(sections_of(analysis) if analysis else SECTIONS)}
     return {
         "analysis": analysis,
         "section": section,
-        "sections": [name for name in SECTIONS if name in shown],
         "question": analysis.question if analysis else "",
         "questions": {name: find_question(study, name)[0]["question"] for name in names},
         "text_questions": text_questions(study),
@@ -75,9 +73,8 @@ def results_page(
     shared = navigation(study, analysis, section) | {
         "is_latest": not analyses_of(study, analysis.question).filter(pk__gt=analysis.pk).exists(),
         "job": latest_job(study),
-        "cautions": cautions(analysis).items(),
-        "cards": SECTIONS[section](analysis) if section in SECTIONS else [],
-        "files": reverse("analysis:downloads", args=[study.slug, analysis.pk]),
+        "cautions": cautions(analysis),
+        "files": f"{reverse('analysis:results', args=[study.slug])}{analysis.pk}/downloads/",
     }
     return study_page(request, study, f"analysis/{template}.html", shared | context)
 
@@ -90,36 +87,51 @@ def results(request: HttpRequest, study: Study) -> HttpResponse:
     job = latest_job(study)
     question, wanted = request.GET.get("question", ""), request.GET.get("section")
     analysis = latest_analysis(study, question)
-    if analysis and wanted in (*SECTIONS, "downloads"):
+    if analysis and wanted in ("queries", "breakdowns"):
         return redirect("analysis:section", study.slug, analysis.pk, wanted)
     if analysis:
-        return results_page(request, analysis, "finding", "section", {"job": job})
+        return results_page(request, analysis, "finding", "finding", _finding(analysis, job=job))
     context = navigation(study, None, "finding") | {
         "job": job,
         "question": question,
-        "exports": offered_exports(study, with_analysis=False, question=question),
+        "has_ratings": lacks_results(study, question),
     }
     return study_page(request, study, "analysis/none_yet.html", context)
 
 
 @analysis_view
 def section(request: HttpRequest, analysis: Analysis, name: str) -> HttpResponse:
-    if name not in SECTIONS:
+    if name not in PAGES:
         raise Http404
-    return results_page(request, analysis, name, "section", {})
+    return results_page(request, analysis, name, name, PAGES[name](analysis))
 
 
-@analysis_view
-def downloads(request: HttpRequest, analysis: Analysis) -> HttpResponse:
-    earlier = analyses_of(analysis.study, analysis.question).values(
-        "pk", "created_at", "is_automatic", "result__ratings", "settings__protocol_version"
-    )
-    context = {
-        "exports": offered_exports(analysis.study, with_analysis=True, question=analysis.question),
+def _finding(analysis: Analysis, **more: Any) -> dict[str, Any]:
+    first, *others = cards_of(analysis, "finding")
+    doubts = doubts_about(analysis, [first, *others])
+    terms = first.lead_terms()
+    for texts in ([text for _, text in doubts.reasons], [card.answer for card in others]):
+        terms |= explain(texts)
+    return more | {
+        "card": first,
+        "doubts": doubts,
+        "terms": terms,
+        # Further findings come before the cards that only give detail.
+        "cards": sorted(others, key=lambda card: not card.answer),
+        "robustness": cards_of(analysis, "robustness"),
+        "agreement": cards_of(analysis, "agreement"),
         "methods": methods_paragraph(analysis),
-        "page": Paginator(earlier, 15).get_page(request.GET.get("page")),
     }
-    return results_page(request, analysis, "downloads", "downloads", context)
+
+
+def _breakdowns(analysis: Analysis) -> dict[str, Any]:
+    return {"cards": cards_of(analysis, "categories"), "groups": cards_of(analysis, "breakdowns")}
+
+
+PAGES: dict[str, Callable[[Analysis], dict[str, Any]]] = {
+    "finding": _finding,
+    "breakdowns": _breakdowns,
+}
 
 
 @study_view

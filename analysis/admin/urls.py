@@ -24,7 +24,6 @@ RESULTS = [
     path("results/rulings/change/", rulings.act, name="rule"),
     path("results/<int:pk>/queries/", queries.queries, name="queries"),
     path("results/<int:pk>/queries/<int:query>/", queries.query, name="query"),
-    path("results/<int:pk>/downloads/", results.downloads, name="downloads"),
     path("results/<int:pk>/downloads/report.html", results.report, name="report"),
     path("results/<int:pk>/downloads/tables.tex", results.tables, name="tables"),
     path("results/<int:pk>/downloads/<slug:name>.<slug:extension>", results.card_file, name="file"),

@@ -15,13 +15,16 @@ from annotation.files import download_headers
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    """`lead` comes before the figure and table, and `remarks` and `warnings` after them."""
+    """`lead` comes before the figure, `warnings` after it, and `remarks` after the table."""
 
     # The name is used in the addresses and file names of its figure and table.
     name: str
     title: str
+    # Its finding in one sentence, which a page shows even while the card is closed.
+    answer: str = ""
     lead: Sequence[str] = ()
     chart: Chart | None = None
+    caption: str = ""
     table: TextTable | None = None
     # Whether the table is so long that a page shows it only on request.
     folded: bool = False
@@ -31,10 +34,15 @@ class Card:
     def figure(self) -> Layout | None:
         return lay_out(self.chart) if self.chart else None
 
-    def terms(self) -> dict[str, str]:
-        """Explain the statistical terms that the card uses."""
-        columns = self.table.columns if self.table else ()
-        return explain([*self.lead, *self.remarks], headings=columns)
+    def lead_terms(self) -> dict[str, str]:
+        """Explain the statistical terms in the sentences that come first."""
+        return explain([self.answer, *self.lead, *self.warnings])
+
+    def table_terms(self) -> dict[str, str]:
+        """Explain the further terms in the title, the table and the remarks."""
+        known, columns = self.lead_terms(), self.table.columns if self.table else ()
+        terms = explain([self.title, *self.remarks], headings=columns)
+        return {term: meaning for term, meaning in terms.items() if term not in known}
 
 
 def with_simulated_mark(cards: Iterable[Card], *, is_simulated: bool) -> list[Card]:

@@ -50,6 +50,11 @@ class TextTable:
                 cells[-1] = (row[-1], False, spare + 1)
             yield cells
 
+    def headed_cells(self) -> Iterator[list[tuple[str, bool, int, str]]]:
+        """Add each cell's heading, since a phone shows a row as a list."""
+        for row in self.cells():
+            yield [(*cell, name) for cell, name in zip(row, self.columns, strict=False)]
+
     def as_latex(self, caption: str) -> str:
         """Write a table that shrinks to fit the line. It needs booktabs and graphicx."""
         alignment = "".join("r" if is_figure else "l" for _, is_figure in self.headings())

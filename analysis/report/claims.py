@@ -43,6 +43,35 @@ def _is_shown(analysis: Analysis, row: Row, claim: Claim) -> bool:
     return all(_is_significant(analysis, each, claim) for each in samples)
 
 
+def overall(analysis: Analysis) -> str:
+    """Sum up the planned comparisons in one sentence."""
+    rows = analysis.findings.comparisons
+    planned = [row for row in rows if row["planned"]]
+    found = [finding_of(analysis, row) for row in planned if row["p_value"] is not None]
+    if not found:
+        return "No planned comparison can be tested." if planned else "No comparison was planned."
+    pairs = "comparisons" if len(planned) == len(rows) else "planned comparisons"
+    which = f" in the {pairs if len(planned) > 1 else pairs[:-1]}" if planned != rows else ""
+    if differ := sum(each in ("differs", "both") for each in found):
+        if len(planned) > 1:
+            share = "all" if differ == len(planned) else f"{differ} of the"
+            which = f" in {share} {len(planned)} {pairs}".replace("all 2 ", "both ")
+        small = ", but by less than matters" if "differs" not in found else ""
+        return f"The conditions differ{which}{small}."
+    if found == ["equivalent"] * len(planned):
+        return f"The conditions are equivalent{which}, within {margin_in_words(analysis)}."
+    if len(found) < len(planned):
+        which = " where they can be tested"
+    return f"The ratings show no clear difference between the conditions{which}."
+
+
+def preferred(rate: Row) -> str | None:
+    """Return the model that wins a pair, if the win rate's whole interval is on its side."""
+    if rate["ci_low"] is None or rate["ci_low"] <= 0.5 <= rate["ci_high"]:
+        return None
+    return str(rate["model" if rate["ci_low"] > 0.5 else "opponent"])
+
+
 def sentence(analysis: Analysis, row: Row) -> str:
     """Say what a comparison found, and no more than it found."""
     condition, baseline = row["condition"], row["baseline"]

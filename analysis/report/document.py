@@ -18,6 +18,7 @@ from analysis.report import (
     wording,
     worker_groups,
 )
+from analysis.report.doubts import doubts_about
 from analysis.report.protocol import amendments, written_settings
 from analysis.report.sections import all_cards, sections_of
 from annotation.records.blinding import EARLY_LOOKS
@@ -41,16 +42,22 @@ def report_files(analysis: Analysis) -> dict[str, str | bytes]:
 def html_report(analysis: Analysis) -> str:
     study = analysis.study
     original = study.protocols.first()
-    figures = {card.name: _data_url(draw(card.chart)) for card in all_cards(analysis) if card.chart}
+    cards = sections_of(analysis)
     sections = [
-        (name.capitalize(), [(card, figures.get(card.name)) for card in cards])
-        for name, cards in sections_of(analysis).items()
+        (name.capitalize(), [(card, card.chart and _data_url(draw(card.chart))) for card in own])
+        for name, own in cards.items()
     ]
     context = {
         "study": study,
         "analysis": analysis,
-        "cautions": wording.cautions(analysis).items(),
+        "doubts": doubts_about(analysis, cards["finding"]),
         "sections": sections,
+        "terms": {
+            term: meaning
+            for own in cards.values()
+            for card in own
+            for term, meaning in (card.lead_terms() | card.table_terms()).items()
+        },
         "methods": methods_paragraph(analysis),
         "protocol": original,
         "settings": written_settings(original).items() if original else [],
@@ -146,10 +153,11 @@ def _about_tests(analysis: Analysis) -> Iterator[str]:
             kind = "planned comparisons" if setup.protocol_version else "comparisons"
             yield f"Holm’s correction was applied over the {planned} {kind}."
     if analysis.findings.queries["tested"]:
-        pairwise = " or ".join(analysis.findings.queries["pairwise_tests"])
+        names = analysis.findings.queries["pairwise_tests"]
+        pairwise = " or ".join(wording.PAIR_TESTS[name] for name in names)
         yield (
             "Single queries were tested across conditions by the Kruskal–Wallis test and in "
-            f"pairs by {pairwise} tests, with {wording.correction(analysis)} over queries."
+            f"pairs by {pairwise}, with {wording.correction(analysis)} over queries."
         )
 
 

@@ -47,6 +47,7 @@ def cards(analysis: Analysis) -> Iterator[Card]:
     yield Card(
         name="factors",
         title=TITLE,
+        answer=_overall(analysis, found),
         lead=list(sentences(analysis, found)),
         chart=chart,
         table=_effects_table(analysis, effects),
@@ -67,6 +68,17 @@ def cards(analysis: Analysis) -> Iterator[Card]:
     yield _means(analysis, found["means"])
     if later := (analysis.findings.follow_up or {}).get("factor_analysis"):
         yield _follow_up(analysis, later)
+
+
+def _overall(analysis: Analysis, found: Row) -> str:
+    tested = [test for test in found["tests"] if test["p_value"] is not None]
+    if not tested:
+        return "No factor can be tested."
+    tested.sort(key=lambda test: (test["is_interaction"], -test["spread"]))
+    if shown := [_name(test) for test in tested if _is_shown(analysis, found, test)]:
+        return f"The answers depend on {wording.listed(shown)}."
+    which = "" if len(tested) == len(found["tests"]) else " that can be tested"
+    return f"The ratings show no clear effect of any factor{which}."
 
 
 def sentences(analysis: Analysis, found: Row) -> Iterator[str]:
@@ -240,10 +252,12 @@ def secondary_cards(analysis: Analysis) -> Iterator[Card]:
     what = f"an effect of {wording.listed(clear)}" if clear else "no clear effect"
     made = count(sum(test["p_value"] is not None for test in tests), "test")
     rows = [[t["question"], t["factor"], *_test_cells(t, t["graded"])] for t in tests]
+    answer = f"After Holm’s correction over {made}, the ratings show {what}."
     yield Card(
         name="other-questions-factors",
         title="Secondary: the factors on the other questions",
-        lead=[f"After Holm’s correction over {made}, the ratings show {what}."],
+        answer=answer,
+        lead=[answer],
         table=TextTable(["Question", "Factor", *TEST_COLUMNS], rows, labels=2),
         folded=len(rows) > FOLD_AFTER,
         remarks=["Each question’s own analysis gives the effects of the levels."],

@@ -1,8 +1,10 @@
 """The headline: whether conditions differ, and each one's rate."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from django.db.models import Count
 from django.utils.text import capfirst
 
 from analysis.models.results import Analysis, Row
@@ -11,14 +13,20 @@ from analysis.presentation.cards import Card
 from analysis.presentation.figures import Chart, Estimate, IntervalChart
 from analysis.presentation.tables import TextTable
 from analysis.report import claims, designs, factors, preferences, secondary, wording, worker_groups
+from analysis.report.dots import QueryDots, query_dots
+from annotation.text.words import count
 
+MOST_LABELS_NAMED = 7
 DIFFERENCES = "Do the conditions differ?"
-ONE_CONDITION = (
-    "Undefined. The study has fewer than two conditions, so there is nothing to compare."
-)
 
 
 def cards(analysis: Analysis) -> Iterator[Card]:
+    """The first card is the one that the results open on."""
+    if wording.is_for_labels(analysis):
+        yield _answers(analysis)
+        yield from worker_groups.comparison_cards(analysis, planned=True)
+        yield from secondary.cards(analysis)
+        return
     if not analysis.setup.has_outcome:
         yield Card(name="differences", title=DIFFERENCES, lead=[wording.AWAITS_OUTCOME])
         yield from secondary.cards(analysis)
@@ -34,8 +42,6 @@ def cards(analysis: Analysis) -> Iterator[Card]:
         yield from designs.cards(analysis)
         if analysis.findings.follow_up:
             yield _follow_up(analysis, analysis.findings.follow_up["comparisons"])
-    elif setup.compares_queries:
-        yield Card(name="differences", title=DIFFERENCES, lead=[ONE_CONDITION])
     if setup.matches:
         yield from preferences.more_cards(analysis)
     elif setup.compares_queries:
@@ -49,9 +55,9 @@ def differences(analysis: Analysis) -> Card:
     rows, setup = analysis.findings.comparisons, analysis.setup
     # With many pairs, only those against the baseline get a sentence.
     described = [row for row in rows if len(rows) <= 3 or row["baseline"] == setup.baseline]
-    summary = []
+    answer, summary = claims.overall(analysis), []
     if len(setup.matches) > 1:
-        summary = [preferences.changes_in_words(analysis)]
+        summary = [answer := preferences.changes_in_words(analysis)]
         described = [row for row in rows if claims.finding_of(analysis, row) != "not yet known"]
     warnings = wording.distinct_notes(rows)
     if analysis.findings.unnamed_ratings and not setup.tasks_per_worker:
@@ -78,17 +84,25 @@ def differences(analysis: Analysis) -> Card:
             remarks.append(
                 f"{designs.CONTRAST} Without the order of their tasks, that is unchecked."
             )
-    if answer := setup.unsure_answer:
+    if unsure := setup.unsure_answer:
         rule = wording.UNSURE_RULES[setup.unsure_rule]
-        remarks.append(f"Answers of “{answer}” ({analysis.findings.unsure_ratings:,}) {rule}.")
+        remarks.append(f"Answers of “{unsure}” ({analysis.findings.unsure_ratings:,}) {rule}.")
+    # Pairing is how the test should go, but pooling can bias it.
+    (warnings if analysis.findings.responses == "pooled" else remarks).extend(
+        wording.about_responses(analysis)
+    )
+    against_baseline = [row for row in rows if row["baseline"] == setup.baseline]
+    dots = query_dots(analysis, rows=len(rows if len(rows) <= 3 else against_baseline))
     return Card(
         name="differences",
+        answer=answer,
+        caption=dots.caption,
         title="Does context change the preference?" if setup.matches else DIFFERENCES,
         lead=[*summary, *(claims.sentence(analysis, row) for row in described)],
-        chart=_differences_chart(analysis),
+        chart=_differences_chart(analysis, dots),
         table=_differences_table(analysis),
         remarks=remarks,
-        warnings=[*warnings, *wording.about_responses(analysis)],
+        warnings=warnings,
     )
 
 
@@ -162,14 +176,17 @@ def _equivalence(analysis: Analysis) -> Card:
     )
 
 
-def _differences_chart(analysis: Analysis) -> Chart | None:
+def _differences_chart(analysis: Analysis, dots: QueryDots) -> Chart | None:
     if len(analysis.setup.matches) > 1:
         return preferences.changes_chart(analysis)
-    estimates = []
-    for row in analysis.findings.comparisons:
+    estimates, rows = [], analysis.findings.comparisons
+    for row in rows:
         if row["difference"] is not None:
             label = f"{row['condition']}\nagainst {row['baseline']}"
-            estimates.append(Estimate(label, row["difference"], row["ci_low"], row["ci_high"]))
+            has_dots = len(rows) <= 3 or row["baseline"] == analysis.setup.baseline
+            own = dots.of(row["condition"], row["baseline"]) if has_dots else []
+            ends = row["ci_low"], row["ci_high"]
+            estimates.append(Estimate(label, row["difference"], *ends, dots=own))
     graded = analysis.setup.graded
     axis = f"Difference in the {analysis.setup.outcome}"
     if not graded:
@@ -182,14 +199,47 @@ def _differences_chart(analysis: Analysis) -> Chart | None:
     return chart if estimates else None
 
 
-def conditions(analysis: Analysis) -> Card:
+def _answers(analysis: Analysis) -> Card:
+    """With nothing to compare, the finding is the labels and how often each answer was given."""
+    setup, findings = analysis.setup, analysis.findings
+    card = Card(name="conditions", title="What did workers answer?")
+    if not findings.ratings:
+        return replace(card, lead=["Undefined. No rating counts yet."])
+    lead = []
+    if setup.has_outcome:
+        dots = query_dots(analysis, rows=1)
+        card = replace(conditions(analysis, dots), title=card.title, caption=dots.caption)
+        write = partial(numbers.mean, graded=setup.graded)
+        for row in findings.conditions:
+            if row["mean"] is not None:
+                ends = numbers.interval(row, write)
+                interval = "" if row["ci_low"] is None else f" (95% interval {ends})"
+                lead.append(f"The {setup.outcome} is {write(row['mean'])}{interval}.")
+    if setup.is_slider:
+        return replace(card, answer="".join(lead))
+    rated = analysis.labels.filter(ratings__gt=0)
+    labelled = dict(rated.values_list("label").annotate(Count("pk")).order_by())
+    names = [name for name in setup.answers if name in labelled]
+    parts = [f"{labelled[name]:,} “{name}”" for name in names]
+    if len(parts) > MOST_LABELS_NAMED:
+        parts = [f"{sum(labelled[name] for name in names):,} of {len(names):,} kinds"]
+    if tied := labelled.get(""):
+        parts.append(f"{tied:,} tied")
+    if (agreement := findings.agreement["raw_agreement"]) is not None:
+        lead.append(f"Two ratings of one task are the same {agreement:.1%} of the time.")
+    tasks = count(sum(labelled.values()), "rated task")
+    return replace(card, answer=f"Labels of the {tasks}: {wording.listed(parts)}.", lead=lead)
+
+
+def conditions(analysis: Analysis, dots: QueryDots | None = None) -> Card:
     setup, graded = analysis.setup, analysis.setup.graded
     outcome = capfirst(setup.outcome)
     write = partial(numbers.mean, graded=graded)
     estimates, cells, reasons = [], [], []
     for row in analysis.findings.conditions:
         if row["mean"] is not None:
-            estimates.append(Estimate(row["condition"], row["mean"], row["ci_low"], row["ci_high"]))
+            ends, own = (row["ci_low"], row["ci_high"]), dots.of(row["condition"]) if dots else []
+            estimates.append(Estimate(row["condition"], row["mean"], *ends, dots=own))
         if not row["ratings"]:
             cells.append([row["condition"], f"Undefined. {row['reason']}"])
             continue
@@ -199,15 +249,18 @@ def conditions(analysis: Analysis) -> Card:
             reasons.append(f"{row['condition']}: {row['reason']}")
     axis = outcome if graded else f"{outcome}, %"
     chart = IntervalChart(rows=estimates, axis=axis, percent=not graded, limits=setup.limits)
-    columns = ["Condition", "Queries", "Ratings", "Workers", outcome, "95% interval"]
+    unit, units = wording.units(analysis)
+    columns = ["Condition", capfirst(units), "Ratings", "Workers", outcome, "95% interval"]
+    remark = f"Each {unit} weighs the same."
+    if len(setup.conditions) > 1:
+        remark += (
+            f" These intervals include the spread between {units}, which cancels in a difference, "
+            "so they can overlap where conditions clearly differ."
+        )
     return Card(
         name="conditions",
         title=f"{'Means' if graded else 'Rates'} by condition",
         chart=chart if estimates else None,
         table=TextTable(columns, cells),
-        remarks=[
-            "Each query weighs the same. These intervals include the spread between queries, "
-            "which cancels in a difference, so they can overlap where conditions clearly differ.",
-            *reasons,
-        ],
+        remarks=[remark, *reasons],
     )

@@ -40,6 +40,7 @@ def win_rates(analysis: Analysis) -> Card:
     return Card(
         name="win-rates",
         title=title,
+        answer=_overall(analysis, rows),
         lead=[*_leaders(analysis), *_rates_in_words(analysis, rows)],
         chart=GroupedChart(groups=groups, axis="Win rate, %", line_at=0.5, limits=(0, 1)),
         table=TextTable([*columns, "95% interval"], cells, labels=3),
@@ -47,6 +48,26 @@ def win_rates(analysis: Analysis) -> Card:
         remarks=remarks,
         warnings=list(dict.fromkeys(row["reason"] for row in rows if row["reason"])),
     )
+
+
+def _overall(analysis: Analysis, rows: Sequence[Row]) -> str:
+    if all(row["ci_low"] is None for row in rows):
+        return "There are too few ratings to tell which response workers prefer."
+    clear = [(row, model) for row in rows if (model := claims.preferred(row))]
+    if not clear:
+        return "The ratings show no clear preference."
+    if len(orders := list(_leaders(analysis))) == 1 == len(analysis.setup.conditions):
+        return orders[0]
+    if len(clear) > 2:
+        return f"Workers lean to one model in {len(clear)} of the {len(rows)} pairings."
+    # Several intervals are not corrected for their number, so they show no more than a lean.
+    verb, joint = ("prefer", "to") if len(rows) == 1 else ("lean to", "over")
+    wins = (
+        f"{model} {joint} {row['opponent' if model == row['model'] else 'model']}"
+        f"{_where(analysis, row)}"
+        for row, model in clear
+    )
+    return f"Workers {verb} {wording.listed(wins)}."
 
 
 def _rate(row: Row) -> list[str]:

@@ -58,7 +58,7 @@ def flow_in_words(robustness: Row) -> list[str]:
     fates = _listed({FLOW[name][1]: total for name, total in _totals(robustness).items()})
     drawn = sum(row["randomised"] for row in robustness["flow"])
     randomised = f"Of {drawn:,} randomised, {fates}."
-    told = [randomised, *_not_randomised(robustness), *_unreviewed(robustness)]
+    told = [randomised, *_not_randomised(robustness), *unreviewed(robustness)]
     if bound := robustness.get("words_per_minute"):
         told.append(
             "A batch was held for review if most of its tasks were answered faster than their new "
@@ -94,7 +94,7 @@ def _flags(robustness: Row) -> list[str]:
     return [*told, wording.held_in_words(robustness)] if robustness["held_ratings"] else told
 
 
-def _unreviewed(robustness: Row) -> list[str]:
+def unreviewed(robustness: Row) -> list[str]:
     # Release 0.1.0 did not count these.
     if flagged := robustness.get("flagged_unreviewed"):
         return [f"{count(flagged, 'counted worker')} had a quality flag that nobody reviewed."]
@@ -131,7 +131,7 @@ def _flow(analysis: Analysis) -> Card:
             *_not_randomised(robustness),
             *_flags(robustness),
         ],
-        warnings=[*warnings, *_unreviewed(robustness)],
+        warnings=[*warnings, *unreviewed(robustness)],
     )
 
 

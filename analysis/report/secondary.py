@@ -35,6 +35,7 @@ def cards(analysis: Analysis) -> Iterator[Card]:
     yield Card(
         name="other-questions",
         title="Secondary: the other questions",
+        answer=_summary(analysis),
         lead=[_summary(analysis)],
         chart=_chart(analysis, drawn) if drawn else None,
         table=TextTable(

@@ -15,12 +15,15 @@ SECTIONS = {
 }
 
 
+def cards_of(analysis: Analysis, *sections: str) -> list[Card]:
+    cards = (card for name in sections for card in SECTIONS[name](analysis))
+    return with_simulated_mark(cards, is_simulated=bool(analysis.findings.simulated_ratings))
+
+
 def sections_of(analysis: Analysis) -> dict[str, list[Card]]:
     """Return the sections that have something to say of this study."""
-    sections = {name: list(cards_of(analysis)) for name, cards_of in SECTIONS.items()}
-    return {name: cards for name, cards in sections.items() if cards}
+    return {name: cards for name in SECTIONS if (cards := cards_of(analysis, name))}
 
 
 def all_cards(analysis: Analysis) -> list[Card]:
-    cards = (card for cards_of in SECTIONS.values() for card in cards_of(analysis))
-    return with_simulated_mark(cards, is_simulated=bool(analysis.findings.simulated_ratings))
+    return cards_of(analysis, *SECTIONS)

@@ -96,6 +96,7 @@ def _category_tests(analysis: Analysis) -> Card:
     return Card(
         name="category-tests",
         title="Tests within each category",
+        answer=lead,
         lead=[lead],
         table=_tests_table(analysis, "Category", named),
         folded=len(rows) > FOLD_AFTER,
@@ -105,16 +106,17 @@ def _category_tests(analysis: Analysis) -> Card:
 
 
 def query_cards(analysis: Analysis) -> Iterator[Card]:
-    if not analysis.setup.compares_queries:
+    if not analysis.setup.compares_queries or wording.is_for_labels(analysis):
         return
+    unit, units = wording.units(analysis)
     varied = "the condition" if analysis.setup.has_wordings else "context"
-    summary, title = analysis.findings.queries, f"For which queries does {varied} matter?"
+    summary, title = analysis.findings.queries, f"For which {units} does {varied} matter?"
     if not summary["tested"]:
-        unrated = "Undefined. No query has counted ratings in two conditions."
+        unrated = f"Undefined. No {unit} has counted ratings in two conditions."
         lead = [unrated if analysis.setup.has_outcome else wording.AWAITS_OUTCOME]
         yield Card(name="query-tests", title=title, lead=lead)
         return
-    columns = ["Condition", "Against", "Queries", "Significant alone", "After correction"]
+    columns = ["Condition", "Against", capfirst(units), "Significant alone", "After correction"]
     rows = []
     for row in summary["pairs"]:
         counts = [f"{row[name]:,}" for name in ("tested", "significant_unadjusted", "significant")]
@@ -122,15 +124,17 @@ def query_cards(analysis: Analysis) -> Iterator[Card]:
     yield Card(
         name="query-tests",
         title=title,
+        answer=f"The conditions clearly differ on {summary['significant']:,} of "
+        f"{count(summary['tested'], unit, units)}, each tested by itself.",
         lead=[
             f"The conditions differ on {summary['significant']:,} of "
-            f"{count(summary['tested'], 'query', 'queries')} by the Kruskal–Wallis test "
+            f"{count(summary['tested'], unit, units)} by the Kruskal–Wallis test "
             f"after {wording.correction(analysis)}, and on {summary['significant_unadjusted']:,} "
             "before it. The table counts the tests of each pair of conditions."
         ],
         table=TextTable(columns, rows, labels=2),
         remarks=[
-            "One query has few ratings, so only large differences show. Where none shows, there "
+            f"One {unit} has few ratings, so only large differences show. Where none shows, there "
             "may still be one."
         ],
     )

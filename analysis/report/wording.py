@@ -50,6 +50,25 @@ SAMPLES = {
     "all_ratings": "All workers’ ratings",
     "concurrent": "While both recruited",
 }
+# The tests of a pair of conditions on one query, by the names under which they are stored.
+PAIR_TESTS = {
+    "Fisher's exact": "Fisher’s exact test",
+    "Mann-Whitney, exact": "the exact Mann–Whitney test",
+    "Mann-Whitney, tie-corrected normal": "the Mann–Whitney test’s normal approximation",
+}
+
+
+def is_for_labels(analysis: Analysis) -> bool:
+    """Whether the study compares nothing, so that its result is each task's label."""
+    setup = analysis.setup
+    return len(setup.conditions) < 2 and not (setup.factors or setup.matches)
+
+
+def units(analysis: Analysis) -> tuple[str, str]:
+    """Return the word for one query and for several. A vignette without a text stands alone."""
+    if analysis.setup.factors and not analysis.study.queries.exclude(text="").exists():
+        return "vignette", "vignettes"
+    return "query", "queries"
 
 
 def either(answers: Iterable[str]) -> str:

@@ -22,10 +22,14 @@ def participants_cards(analysis: Analysis) -> Iterator[Card]:
     if not (found := analysis.findings.participants):
         return
     rows, total = [], found["workers"]
+    reasons = {each["key"]: each["reason"] for each in analysis.findings.breakdowns}
     for attribute in found["attributes"]:
         sizes = [(each["answer"], each["workers"]) for each in attribute["groups"]]
-        if attribute["other"]:
-            sizes.append(("Other, or not known" if sizes else "Not shown", attribute["other"]))
+        if not sizes:
+            unknown = "Not recorded, or a group is too small to show."
+            rows.append([attribute["question"], reasons.get(attribute["key"]) or unknown])
+        elif attribute["other"]:
+            sizes.append(("Other, or not known", attribute["other"]))
         for index, (answer, size) in enumerate(sizes):
             name = "" if index else attribute["question"]
             rows.append([name, answer, f"{size:,}", numbers.percent(size / total)])
@@ -76,7 +80,7 @@ def comparison_cards(analysis: Analysis, *, planned: bool) -> Iterator[Card]:
             "Workers were reviewed after results could be seen, and these tests follow those "
             "decisions."
         )
-    rows = []
+    rows, sentences = [], list(_sentences(analysis, tests))
     for test in tests:
         figures = [numbers.p_value(test["p_value"]), numbers.p_value(test["p_holm"])]
         if test["p_value"] is None:
@@ -85,7 +89,8 @@ def comparison_cards(analysis: Analysis, *, planned: bool) -> Iterator[Card]:
     yield Card(
         name=name,
         title=f"{kind}: do groups of workers differ?",
-        lead=list(_sentences(analysis, tests)),
+        answer=sentences[0] if planned else "",
+        lead=sentences,
         table=TextTable(["Groups by", "Do they differ in", "p", "p after Holm"], rows, labels=2),
         folded=len(rows) > FOLD_AFTER,
         remarks=[NOT_RANDOMISED],

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from django.urls import URLResolver, get_resolver
 
+from analysis.admin.results import PAGES
 from analysis.exports.tables import TABLES
-from analysis.report.sections import SECTIONS
 from evaluation.benchmarks.exports import DATA_TABLES
 from evaluation.benchmarks.kinds import find_kind
 from tests.access.private_study import SECRET
@@ -47,7 +47,7 @@ EXAMPLES = {
     "experts:image": [{"index": 0}],
     "study:new_check": [{"kind": "gold"}],
     "analysis:download|api:export": EVERY_TABLE,
-    "analysis:section": [{"name": name} for name in SECTIONS],
+    "analysis:section": [{"name": name} for name in PAGES],
     "analysis:file": [{"name": "agreement", "extension": "tex"}],
     "api:test_endpoint": [{"name": SECRET}],
     "api:prompts|endpoints:prompt": [{"purpose": "binary"}],

@@ -10,7 +10,6 @@ from analysis.presentation.drawing import draw
 from analysis.presentation.figures import Estimate, IntervalChart, Line, LineChart
 from analysis.presentation.tables import TextTable
 from analysis.report import finding
-from analysis.report.sections import SECTIONS
 from analysis.results.stored import failed_contexts
 from annotation.studies.editing import change_settings
 from tests.analysis.studies import analysis_of, draw_blank_figures, rated_study, three_queries
@@ -246,7 +245,7 @@ def test_thin_data_is_undefined_with_a_reason_everywhere(case, command, admin_cl
 
     assert all(row["p_value"] is None and row["reason"] for row in result["comparisons"])
     address = f"/admin/studies/study/results/{study.analyses.get().pk}/"
-    endings = [f"{name}/" for name in [*SECTIONS, "downloads"]]
+    endings = [f"{name}/" for name in ("finding", "queries", "breakdowns")]
     for ending in [*endings, f"queries/{study.queries.first().pk}/", "downloads/report.html"]:
         page = admin_client.get(address + ending)
         assert page.status_code == 200

@@ -86,7 +86,6 @@ def open_stored_pages():
     from django.test import Client
 
     from analysis.models import Analysis, Plan
-    from analysis.report.sections import SECTIONS
     from annotation.backups.upgrading import prepare_database
     from annotation.models import Participation, Study, User
 
@@ -98,7 +97,7 @@ def open_stored_pages():
     midway = Participation.objects.get(study__slug="demo-open")
     addresses = [
         *(each.get_absolute_url() for each in [*Study.objects.all(), *Plan.objects.all(), midway]),
-        *(f"{results}/{section}/" for section in SECTIONS),
+        *(f"{results}/{section}/" for section in ("finding", "queries", "breakdowns")),
         f"{results}/downloads/report.html",
         f"{finished}/judges/",
     ]
