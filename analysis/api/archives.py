@@ -1,5 +1,6 @@
 """Download and restore archives, and save and load settings files."""
 
+from annotation import limits
 from typing import Any
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -48,7 +49,7 @@ class Archive(StudyView):
 
 
 class RestoreSerializer(serializers.Serializer[Any]):
-    file = UploadField(max_bytes=restoring.MAX_BYTES)
+    file = UploadField(limit=limits.UPLOAD)
     slug = serializers.SlugField(
         max_length=80, required=False, help_text="The archived study's by default."
     )
@@ -70,7 +71,7 @@ class Restore(ApiView):
 
 
 class SettingsUploadSerializer(serializers.Serializer[Any]):
-    file = UploadField(max_bytes=settings_file.MAX_BYTES)
+    file = UploadField(limit=limits.SMALL_FILE)
     reason = serializers.CharField(required=False, help_text="Needed for an amendment.")
 
 

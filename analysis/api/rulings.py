@@ -14,7 +14,6 @@ from analysis.rulings import giving, picking
 from analysis.rulings.files import import_rulings
 from analysis.rulings.listing import cases_of, ruling_json
 from annotation.api.base import StudyView, UploadField, paged
-from annotation.reading import MAX_FILE_BYTES
 
 
 class RulingSerializer(serializers.Serializer[Any]):
@@ -55,7 +54,7 @@ class ExpertSerializer(serializers.Serializer[Any]):
 
 
 class RulingsFileSerializer(serializers.Serializer[Any]):
-    file = UploadField(max_bytes=MAX_FILE_BYTES)
+    file = UploadField()
 
 
 class ImportedRulingsSerializer(serializers.Serializer[Any]):

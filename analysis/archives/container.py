@@ -3,10 +3,11 @@
 Nothing is unpacked to disk.
 """
 
+from annotation import limits
+from annotation.reading.basics import zips
 import hashlib
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
@@ -23,13 +24,6 @@ FORMAT_KEY = "casebench_archive"
 # A file's content. Text is written as UTF-8.
 Pieces = Iterable[str | bytes]
 
-# docs/archives.md states the same numbers.
-MAX_BYTES = 2**30
-MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_FILES = 10_000
-MAX_LINE_BYTES = 32 * 2**20
-# A query's record is a text and its metadata. An imported text has at most 100,000 characters.
-MAX_QUERY_BYTES = 16 * 2**20
 QUERIES = "records/queries.jsonl"
 
 
@@ -80,25 +74,19 @@ class CheckedZip:
     def __init__(self, file: IO[bytes]) -> None:
         if not file.seekable():
             raise CasebenchError("An archive is read from a file, not from a pipe.")
-        if file.seek(0, 2) > MAX_BYTES:
-            raise CasebenchError(f"The file is over {MAX_BYTES // 2**30} GB.")
-        with _reading("it is not a whole zip file"):
-            self._zip = zipfile.ZipFile(file)
-        entries = self._zip.infolist()
-        if len(entries) > MAX_FILES or sum(each.file_size for each in entries) > MAX_UNPACKED_BYTES:
-            raise CasebenchError(
-                f"It unpacks to over {MAX_UNPACKED_BYTES // 2**30} GB or {MAX_FILES:,} files."
-            )
-        # Only for these does `zipfile` bound the memory that one read takes.
-        if {each.compress_type for each in entries} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
-            raise CasebenchError("It was packed again with an unusual method. Use plain zip.")
+        limits.ARCHIVE.check(file.seek(0, 2))
+        try:
+            self._zip = zips.open_zip(file)
+        except zips.DamagedZipError:
+            raise DamagedArchiveError("it is not a whole zip file") from None
+        limits.ARCHIVE_UNPACKED.check(sum(each.file_size for each in self._zip.infolist()))
         # Safari unpacks downloads, and whoever packs one again gets a folder inside the zip.
         manifests = [name for name in self._zip.namelist() if name.split("/")[-1] == MANIFEST]
         if not manifests:
             raise CasebenchError(f"It is not a study archive: it has no {MANIFEST}.")
         self._folder = min(manifests, key=len).removesuffix(MANIFEST)
         with self._open(MANIFEST) as member:
-            stored = json.loads(member.read(MAX_LINE_BYTES))
+            stored = json.loads(member.read(limits.RECORD.most))
         _check_manifest(stored)
         self.format: int = stored[FORMAT_KEY]
         # The names of the files of records that it holds.
@@ -109,37 +97,42 @@ class CheckedZip:
         self.is_private = stored.get("private") is not False
         self.has_texts = stored.get("texts") is not False
         # This comes before the checksums, which have to unpack everything.
-        if QUERIES in self.files and any(
-            len(line) > MAX_QUERY_BYTES for line in self.lines(QUERIES)
-        ):
-            raise CasebenchError(
-                f"It holds a query of over {MAX_QUERY_BYTES // 2**20} MB, the limit for one query."
-            )
+        for line in self.lines(QUERIES) if QUERIES in self.files else ():
+            limits.QUERY_RECORD.check(len(line))
+        self._check_files()
+
+    def _check_files(self) -> None:
+        records = 0
         for path, listed in self.files.items():
+            digest = hashlib.sha256()
             with self._open(path) as member:
-                digest = hashlib.file_digest(member, "sha256")
+                while chunk := member.read(limits.MB):
+                    digest.update(chunk)
+                    records += chunk.count(b"\n") if path.startswith("records/") else 0
+                    limits.RECORDS.check(records)
             if not isinstance(listed, dict) or listed.get("sha256") != digest.hexdigest():
                 raise DamagedArchiveError(f"{path} does not match its checksum")
 
     def lines(self, path: str) -> Iterator[bytes]:
         with self._open(path) as member:
-            while line := member.readline(MAX_LINE_BYTES + 1):
-                if len(line) > MAX_LINE_BYTES:
-                    raise CasebenchError(f"{path} has a line over {MAX_LINE_BYTES // 2**20} MB.")
+            while line := member.readline(limits.RECORD.most + 1):
+                limits.RECORD.check(len(line), path)
                 yield line
 
     def content(self, path: str) -> bytes:
         with self._open(path) as member:
-            content: bytes = member.read(MAX_LINE_BYTES + 1)
-        if len(content) > MAX_LINE_BYTES:
-            raise CasebenchError(f"{path} is over {MAX_LINE_BYTES // 2**20} MB.")
+            content: bytes = member.read(limits.RECORD.most + 1)
+        limits.RECORD.check(len(content), path)
         return content
 
     @contextmanager
     def _open(self, path: str) -> Iterator[Any]:
-        fault = f"{printable(path)[:200]} is missing or cannot be read"
-        with _reading(fault), self._zip.open(self._folder + path) as member:
-            yield member
+        try:
+            with self._zip.open(self._folder + path) as member:
+                yield member
+        except zips.ERRORS:
+            fault = f"{printable(path)[:200]} is missing or cannot be read"
+            raise DamagedArchiveError(fault) from None
 
 
 def _check_manifest(stored: object) -> None:
@@ -160,12 +153,3 @@ def _check_manifest(stored: object) -> None:
             raise NewerArchiveError(name)
         if paths[name] not in stored["files"]:
             raise DamagedArchiveError(f"{paths[name]} has no checksum")
-
-
-@contextmanager
-def _reading(fault: str) -> Iterator[None]:
-    try:
-        yield
-    # `zipfile` has no one error for a bad file: RuntimeError is for a password, and so on.
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError):
-        raise DamagedArchiveError(fault) from None

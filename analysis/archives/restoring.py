@@ -1,5 +1,6 @@
 """Make a study from an archive, here or in a job: all of it, or nothing."""
 
+from annotation import limits
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,8 +29,6 @@ from annotation.records.protocols import SETTINGS, stored_values
 from annotation.studies.editing import FROM_ARCHIVE, validate_study
 
 JOB_KIND = "restore"
-# An upload waits in one row of the database. Half a million ratings make an archive of 12 MB.
-MAX_BYTES = 250 * 2**20
 
 
 @dataclass(frozen=True)
@@ -149,10 +148,7 @@ def _end_unfinished_batches(study: Study) -> None:
 
 
 def queue_restore(*, file: UploadedFile, by: User, slug: str = "") -> Job:
-    if (file.size or 0) > MAX_BYTES:
-        raise CasebenchError(
-            f"The file is over {MAX_BYTES // 2**20} MB. Use `casebench archive restore`."
-        )
+    limits.UPLOAD.check(file.size or 0)
     _require_free_slug(slug)
     with transaction.atomic():
         # The file has no study yet. A hidden one holds it, and is swept up if the job never ends.

@@ -1,5 +1,6 @@
 """A study's settings and checks as one readable file, for version control."""
 
+from annotation import limits
 import json
 import textwrap
 from dataclasses import dataclass
@@ -37,7 +38,6 @@ from annotation.text.words import printable
 
 FORMAT_KEY = "casebench_settings"
 FORMAT = 1
-MAX_BYTES = 2**20
 LISTS = (
     *(field.name for field in Study._meta.fields if field.default is list),
     "warm_up_queries",
@@ -177,9 +177,8 @@ def load_settings(
 
 
 def _read(file: IO[bytes]) -> dict[str, Any]:
-    content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise CasebenchError(f"The file is over {MAX_BYTES // 2**20} MB.")
+    content = file.read(limits.SMALL_FILE.most + 1)
+    limits.SMALL_FILE.check(len(content))
     given = load_yaml(decode(content, report=FileReport()))
     if not isinstance(given, dict) or FORMAT_KEY not in given:
         raise CasebenchError(f"A settings file has the line “{FORMAT_KEY}: {FORMAT}”.")
@@ -294,6 +293,7 @@ def _decided_on_opening(study: Study, changes: dict[str, Any]) -> list[str]:
 
 
 def _replace_checks(study: Study, checks: list[Check], *, by: User | None) -> None:
+    limits.CHECKS.check(len(checks))
     for index, check in enumerate(checks):
         try:
             validate_check(check)

@@ -4,6 +4,7 @@ Django takes a body without a length to be empty, and one that was cut short to 
 passes over a form of a type that it does not know, and the page then answers as if all were well.
 """
 
+from annotation import limits
 import math
 from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile
@@ -14,14 +15,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.functional import SimpleLazyObject
 
-from annotation.reading.basics.limits import MAX_FILE_BYTES, MB
 
 FORM = "application/x-www-form-urlencoded"
 UPLOAD = "multipart/form-data"
 JSON = "application/json"
 PIECE_BYTES = 2**16
-# This leaves room for the largest file and for the fields that are sent with it.
-MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 3 * MB
 NOT_READ = "This page does not take what was sent to it."
 
 
@@ -91,12 +89,12 @@ def receive_body(request: HttpRequest) -> int:
         return 0
     if stated is None and not is_chunked and request.method == "GET":
         return 0
+    _require_room(request, stated or 0)
     body = SpooledTemporaryFile(settings.FILE_UPLOAD_MAX_MEMORY_SIZE)  # noqa: SIM115
     request.META["casebench.body"] = body
     for piece in _read_pieces(request.META["wsgi.input"], math.inf if stated is None else stated):
         body.write(piece)
-        if body.tell() > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            _require_room(request, body.tell())
+        _require_room(request, body.tell())
     size = body.tell()
     if size:
         _require_no_compression(request)
@@ -120,12 +118,15 @@ def _read_pieces(stream: IO[bytes], left: float) -> Iterator[bytes]:
 
 
 def _require_room(request: HttpRequest, size: int) -> None:
+    if size <= limits.BODY.most:
+        return
     if request.content_type != UPLOAD:
-        raise RefusedBody(413, "The request is too large. Send data as an uploaded file.")
+        raise RefusedBody(413, limits.BODY.message("The request"))
     if not request.user.is_staff:
         raise RefusedBody(413, "The request is too large. To upload a file, log in first.")
-    if size > MAX_UPLOAD_BYTES:
-        raise RefusedBody(413, f"The file is over {MAX_FILE_BYTES // MB} MB.")
+    # This leaves room for the fields that are sent with the largest file.
+    if size > limits.FILE.most + limits.BODY.most:
+        raise RefusedBody(413, limits.FILE.message("The upload"))
 
 
 def _require_no_compression(request: HttpRequest) -> None:

@@ -1,5 +1,6 @@
 """The API's routes are built from these views and helpers."""
 
+from annotation import limits
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, Literal, cast
@@ -149,14 +150,14 @@ def require_crowd_study(study: Study) -> None:
 
 
 class UploadField(serializers.FileField):
-    def __init__(self, *, max_bytes: int, **options: Any) -> None:
+    def __init__(self, *, limit: limits.Limit = limits.FILE, **options: Any) -> None:
         super().__init__(**options)
-        self.max_bytes = max_bytes
+        self.limit = limit
 
     def to_internal_value(self, data: Any) -> Any:
         file = super().to_internal_value(data)
-        if file.size > self.max_bytes:
-            raise serializers.ValidationError(f"The file is over {self.max_bytes // 2**20:,} MB.")
+        if file.size > self.limit.most:
+            raise serializers.ValidationError(self.limit.message())
         if fault := why_unstorable(file.name):
             raise serializers.ValidationError(f"The file's name {fault}.")
         return file

@@ -1,5 +1,6 @@
 """Turn every error in the API into a reply of one shape: a code, a message and details."""
 
+from annotation import limits
 import logging
 from typing import Any
 
@@ -57,7 +58,7 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response:
     if isinstance(error, RefusedBody):
         return _response(error.status, str(error))
     if isinstance(error, django_errors.RequestDataTooBig):
-        return _response(413, "The request is too large. Send data as an uploaded file.")
+        return _response(413, limits.BODY.message("The request"))
     if isinstance(error, django_errors.SuspiciousOperation | django_errors.BadRequest):
         return _response(400, str(error))
     if response := exception_handler(error, context):

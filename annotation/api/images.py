@@ -12,7 +12,6 @@ from annotation.api.base import StudyView, UploadField, paged
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.importing.images import list_images, set_alt
 from annotation.importing.uploads import start_images
-from annotation.reading import MAX_FILE_BYTES
 
 
 class ImageSerializer(serializers.Serializer[Any]):
@@ -29,7 +28,7 @@ class ImageSerializer(serializers.Serializer[Any]):
 
 
 class ImageUploadSerializer(serializers.Serializer[Any]):
-    file = UploadField(max_bytes=MAX_FILE_BYTES, help_text="An image, or a zip of images.")
+    file = UploadField(help_text="An image, or a zip of images.")
     name = serializers.CharField(
         required=False, help_text="What the tasks call a single image, if not its file's name."
     )

@@ -1,5 +1,6 @@
 """Review workers on the evidence. As on the review page, no condition or answer is shown."""
 
+from annotation import limits
 from typing import Any
 
 from django.db.models import BooleanField, F, QuerySet, Value
@@ -15,7 +16,6 @@ from annotation.models import Decision, Flag, Participation
 from annotation.quality import review
 from annotation.records.log import is_published_copy
 
-MAX_WORKERS_AT_ONCE = 1000
 
 
 class FlagSerializer(serializers.ModelSerializer[Flag]):
@@ -96,7 +96,7 @@ class NewDecisionSerializer(serializers.Serializer[Any]):
     workers = serializers.ListField(
         child=serializers.CharField(max_length=40),
         min_length=1,
-        max_length=MAX_WORKERS_AT_ONCE,
+        max_length=limits.DECISIONS.most,
         help_text="Their pseudonyms.",
     )
     outcome = serializers.ChoiceField(Decision.Outcome.choices)

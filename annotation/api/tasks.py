@@ -20,7 +20,6 @@ from annotation.importing.removing import remove_tasks
 from annotation.importing.uploads import queue_upload_job, store_upload
 from annotation.models import Check, Condition, Study, Task
 from annotation.quality.checks import delete_check, save_check
-from annotation.reading import MAX_FILE_BYTES
 from annotation.reading.columns.roles import ROLE_LABELS
 from annotation.reading.tables.formats import check_file
 from annotation.studies.plain_settings import CheckSerializer
@@ -108,7 +107,7 @@ class ColumnsField(serializers.CharField):
 
 class UploadSerializer(serializers.Serializer[Any]):
     file = UploadField(
-        max_bytes=MAX_FILE_BYTES, help_text="Its name's extension states its format."
+        help_text="Its name's extension states its format."
     )
     replace = serializers.BooleanField(default=False, help_text="Remove the draft's tasks first.")
     remove_missing = serializers.BooleanField(

@@ -1,5 +1,6 @@
 """Store the images that a study's tasks name. An upload is stored whole or not at all."""
 
+from annotation import limits
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,6 @@ from annotation.jobs.runner import Report
 from annotation.models import Image, Study, Task, User
 from annotation.reading import RowError
 from annotation.reading.basics.conversations import plain_path, read_alt
-from annotation.reading.basics.limits import MAX_ALL_IMAGES_BYTES, MB
 from annotation.reading.basics.messages import FAULTS_SHOWN
 from annotation.reading.images.unpacking import ImageFile, files_in, is_zip, match_files
 from annotation.records.images import image_problems, named_images
@@ -45,13 +45,12 @@ class NewImages:
             )
         kept = study.images.values_list("name", "sha256", Length("content")) if study.pk else []
         hashes = {name: digest for name, digest, _ in kept}
-        room = MAX_ALL_IMAGES_BYTES
-        room -= sum(size for name, _, size in kept if name in names and name not in found)
+        total = sum(size for name, _, size in kept if name in names and name not in found)
         # Sizes and headers are checked first, since that takes a moment and encoding does not.
         faults = []
         for file in found.values():
             try:
-                encoding.check_image_size(file.path, file.size)
+                limits.IMAGE.check(file.size, quote(file.path))
                 encoding.check_header(file.path, file.read())
             except CasebenchError as error:
                 faults.append(str(error))
@@ -64,11 +63,8 @@ class NewImages:
             except CasebenchError as error:
                 faults.append(str(error))
                 continue
-            if (room := room - len(picture.content)) < 0:
-                raise CasebenchError(
-                    f"With {quote(file.path)}, the study's images would take over "
-                    f"{MAX_ALL_IMAGES_BYTES // MB} MB. Scale them down, or save photos as JPEG."
-                )
+            total += len(picture.content)
+            limits.ALL_IMAGES.check(total, f"With {quote(file.path)}, it")
         _refuse(faults)
         changed = [
             name

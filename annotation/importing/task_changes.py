@@ -1,5 +1,6 @@
 """Work out what a file changes in a study's queries and tasks, and say it. Nothing is written."""
 
+from annotation import limits
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,6 @@ from annotation.importing.matching import match_stored, put_warm_up_in_baseline
 from annotation.importing.options import ImportOptions
 from annotation.models import Query, Study, Task
 from annotation.reading.basics.conversations import last_user_text
-from annotation.reading.basics.limits import MAX_IMAGES
 from annotation.reading.basics.naming import fold_name
 from annotation.reading.basics.records import Dataset
 from annotation.records.images import alts_by_name, named_images
@@ -105,10 +105,7 @@ class TaskChanges:
             self._check_wordings()
         # The alternative texts of each image that the study's tasks are to name.
         self.images = alts_by_name(task["images"] for task in self.tasks.values.values())
-        if len(self.images) > MAX_IMAGES:
-            raise CasebenchError(
-                f"A study can show {MAX_IMAGES:,} images, not {len(self.images):,}."
-            )
+        limits.IMAGES.check(len(self.images))
 
     def _check_wordings(self) -> None:
         """The reader has compared the file's rows with each other, but not with the study's."""

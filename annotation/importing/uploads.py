@@ -1,5 +1,6 @@
 """Take an uploaded file through its life in the database: kept, previewed, imported, deleted."""
 
+from annotation import limits
 import io
 import zlib
 from collections.abc import Iterable
@@ -32,14 +33,16 @@ AS_GZIP, AS_EITHER = 31, 47
 def store_upload(
     *, study: Study, chunks: Iterable[bytes], filename: str, by: User | None, **options: Any
 ) -> Upload:
-    packer, packed, size = zlib.compressobj(level=1, wbits=AS_GZIP), [], 0
+    packer, packed, size = zlib.compressobj(level=1, wbits=AS_GZIP), io.BytesIO(), 0
     for chunk in chunks:
-        packed.append(packer.compress(chunk))
+        packed.write(packer.compress(chunk))
+        limits.UPLOAD.check(packed.tell())
         size += len(chunk)
+    packed.write(packer.flush())
     return Upload.objects.create(
         study=study,
         filename=printable(filename)[-255:],
-        compressed=b"".join([*packed, packer.flush()]),
+        compressed=packed.getvalue(),
         size=size,
         options=options,
         created_by=by,
@@ -57,7 +60,7 @@ def content_of(upload: Upload) -> bytes:
     return zlib.decompress(_packed(upload), AS_EITHER, bufsize=upload.size + 1)
 
 
-def _stream_of(upload: Upload) -> Content:
+def stream_of(upload: Upload) -> Content:
     """Have the reader unpack the file as it goes, so that all of it is never in memory."""
     packed = _packed(upload)
     if not packed.startswith(GZIP):
@@ -100,7 +103,7 @@ def run_preview(job: Job, report: Report) -> None:
 
 def _store_preview(upload: Upload) -> None:
     try:
-        preview = preview_of(_stream_of(upload), upload.filename, upload.study, upload.options)
+        preview = preview_of(stream_of(upload), upload.filename, upload.study, upload.options)
     except CasebenchError as error:
         preview = {"errors": [str(error)]}
     # If the options have changed meanwhile, this preview is of another import, and is dropped.
@@ -125,7 +128,7 @@ def run_import(job: Job, report: Report) -> dict[str, Any]:
 
 def _import(upload: Upload, **options: Any) -> dict[str, Any]:
     summary = import_file(
-        content=_stream_of(upload),
+        content=stream_of(upload),
         filename=upload.filename,
         slug=upload.study.slug,
         as_previewed=upload.preview is not None,

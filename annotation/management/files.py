@@ -1,7 +1,8 @@
 """Read and write the files that a command names, and refuse with a plain message."""
 
+from annotation import limits
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import BinaryIO
 
 from annotation.errors import CasebenchError
 from annotation.files import writing_atomically
-from annotation.reading.basics.limits import MAX_FILE_BYTES, MB
 from annotation.reading.tables.sources import Content
 
 
@@ -20,28 +20,34 @@ def open_for_reading(path: Path) -> BinaryIO:
         raise CasebenchError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_file(path: Path) -> bytes:
-    """Read at most one byte over the limit, which is enough for a reader to refuse the file."""
-    with _open_within_limit(path) as file:
-        return file.read(MAX_FILE_BYTES + 1)
+def read_file(path: Path, limit: limits.Limit = limits.FILE) -> bytes:
+    with _open_within(limit, path) as file:
+        # A pipe does not state its size.
+        content = file.read(limit.most + 1)
+    limit.check(len(content), f"Cannot read {path}. It")
+    return content
+
+
+def read_files(paths: Sequence[Path]) -> list[tuple[str, bytes]]:
+    """Return each file's name and content. They are all held, so together they count as one."""
+    size = sum(path.stat().st_size for path in paths if path.is_file())
+    limits.FILE.check(size, "What was given")
+    return [(str(path), read_file(path)) for path in paths]
 
 
 def stream_of(path: Path) -> Content:
     """Have a reader take the file a piece at a time, unless it is a pipe, which is read once."""
     if not path.is_file():
         return read_file(path)
-    _open_within_limit(path).close()
+    _open_within(limits.FILE, path).close()
     return partial(open_for_reading, path)
 
 
-def _open_within_limit(path: Path) -> BinaryIO:
+def _open_within(limit: limits.Limit, path: Path) -> BinaryIO:
     file = open_for_reading(path)
-    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+    if os.fstat(file.fileno()).st_size > limit.most:
         file.close()
-        raise CasebenchError(
-            f"Cannot read {path}. It is larger than {MAX_FILE_BYTES // MB} MB, the limit for a "
-            "file. Split it into smaller files."
-        )
+        raise CasebenchError(limit.message(f"Cannot read {path}. It"))
     return file
 
 

@@ -12,11 +12,11 @@ For a study, `MappedFile` then has `datasets/` turn the rows into a `Dataset`.
 imports Django.
 """
 
+from annotation import limits
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_FILE_BYTES
 from annotation.reading.basics.messages import FileReport, RowError
 from annotation.reading.basics.records import Context, Dataset, QueryRecord, Table
 from annotation.reading.basics.values import as_context, as_text, as_truth, check_text
@@ -29,7 +29,6 @@ from annotation.reading.tables.sources import Content
 from annotation.text.words import printable
 
 __all__ = [
-    "MAX_FILE_BYTES",
     "FileReport",
     "QueryRecord",
     "RowError",
@@ -59,15 +58,15 @@ def map_file(
     `columns` gives roles by column name, in place of those that are found. Answers that are
     `named` help to find the columns that hold answers.
     """
-    table = _plain_table(content, filename, columns or (), sheet)
+    table = _plain_table(content, filename, columns or (), FileReport(), sheet)
     return MappedFile(table, columns or {}, answers=answers or (), named=named)
 
 
 def _plain_table(
-    content: Content, filename: str, expected: Iterable[str], sheet: str | None = None
+    content: Content, filename: str, expected: Iterable[str], report: FileReport, sheet: str | None = None
 ) -> Table:
     names = [*ROLE_BY_NAME, *known.EXPECTED, *expected]
-    return known.to_plain_columns(open_table(content, filename, names, sheet))
+    return known.to_plain_columns(open_table(content, filename, names, report, sheet))
 
 
 def read_dataset(content: Content, *, filename: str, **options: Any) -> Dataset:
@@ -85,14 +84,14 @@ def build_dataset(rows: Iterable[Mapping[str, Any]]) -> Dataset:
     return MappedFile(table, {"*": "metadata"}).read()
 
 
-def read_table(content: bytes, filename: str, *, expected: Iterable[str] = ()) -> Table:
+def read_table(content: Content, filename: str, *, expected: Iterable[str] = ()) -> Table:
     """Return the header and the list of rows of a file in any format, whatever its columns mean.
 
     Column names that are `expected` help to tell the header from a title above it.
     """
     try:
-        table = _plain_table(content, filename, expected)
-        table.rows = list(table.rows)
+        table = _plain_table(content, filename, expected, FileReport(limits.HELD_ROWS))
+        table.hold_rows()
         table.report.refuse_if_faulty()
     except CasebenchError as error:
         raise CasebenchError(f"Cannot read {printable(filename)}. {error}") from None

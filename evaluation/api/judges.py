@@ -16,7 +16,6 @@ from analysis.exports.files import CONTENT_TYPES
 from annotation.api.base import StudyView, UploadField, file_responses, paged
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.models import Study
-from annotation.reading import MAX_FILE_BYTES
 from annotation.records.closed_questions import as_primary
 from annotation.studies.plain_data import validated
 from evaluation.api.runs import STARTED, StartSerializer, start_or_estimate
@@ -59,7 +58,7 @@ class JudgeRunSerializer(QuestionChoice, StartSerializer):
 
 
 class JudgeOutputsSerializer(QuestionChoice):
-    file = UploadField(max_bytes=MAX_FILE_BYTES)
+    file = UploadField()
     name = serializers.CharField(required=False)
     method = serializers.ChoiceField(Judge.Method.values, required=False)
     removed = serializers.CharField(required=False)

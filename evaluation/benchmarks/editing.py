@@ -8,7 +8,7 @@ from django.db.models import Count, F, Q
 from annotation.database.locking import locked, outdate_results, writing
 from annotation.errors import CasebenchError
 from annotation.importing.staging import staged_writer
-from annotation.importing.uploads import content_of, upload_of
+from annotation.importing.uploads import stream_of, upload_of
 from annotation.jobs.runner import Report
 from annotation.models import Job, Study, User
 from annotation.models.uploads import Upload
@@ -132,7 +132,7 @@ def run_import(job: Job, report: Report) -> Row:
     summary: Row = upload.summary or import_files(
         kind=upload.study.kind,
         slug=upload.study.slug,
-        files=[(upload.filename, content_of(upload))],
+        files=[(upload.filename, stream_of(upload))],
         by=upload.created_by,
         report=report,
         **upload.options,

@@ -1,5 +1,6 @@
 """The actions that both benchmarks have."""
 
+from annotation import limits
 from typing import Any
 
 from django import forms
@@ -18,7 +19,7 @@ from annotation.models import Study
 from evaluation.benchmarks import editing, results
 from evaluation.benchmarks.crowd import CrowdPlan, create_crowd_study, judge_of
 from evaluation.benchmarks.data import IMPORTED, LABEL_KINDS, LABELS, MODEL, TRAINED, Row
-from evaluation.benchmarks.folders import check_zip_size, is_zip
+from evaluation.benchmarks.folders import is_zip
 from evaluation.benchmarks.kinds import (
     ChoicesByField,
     InstantAction,
@@ -88,7 +89,7 @@ class Import(JobAction, UploadForm):
         if not is_zip(file.name or ""):
             return super().clean_file()
         with showing_refusals(self, "file"):
-            check_zip_size(file.name or "", file.size or 0)
+            limits.UPLOAD.check(file.size or 0)
         return file
 
     def start(self) -> None:

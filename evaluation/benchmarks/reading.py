@@ -1,5 +1,7 @@
 """The part of reading a file that both benchmarks share. Each has a subclass of `FileReader`."""
 
+from annotation import limits
+from annotation.reading.basics.memory import Held
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -78,7 +80,7 @@ class FileReader:
         with self._naming_the_file():
             if self.table.position_of(*self.roles[self.query_role]) is None:
                 self.table = as_query_and_response(self.table)
-                self.table.rows = list(self.table.rows)
+                self.table.hold_rows()
                 self.table.report.refuse_if_faulty()
             # A column may be named for the sake of another file that is read with this one.
             here = {
@@ -98,12 +100,12 @@ class FileReader:
 
     @classmethod
     def read_files(cls, sources: Iterable[Source], **options: Any) -> BenchmarkData:
-        data, header = BenchmarkData(), []
+        data, header, held = BenchmarkData(), [], Held()
         unmatched = set(parse_columns(options.get("column", "").splitlines()))
         for source in sources:
             for file in cls._files_in(source, data.warnings):
                 reader = cls(data, file, **options)
-                reader.read()
+                reader.read(held)
                 unmatched, header = unmatched - reader.columns_given, reader.table.header
         if unmatched:
             name = quote(min(unmatched))
@@ -150,12 +152,14 @@ class FileReader:
         except CasebenchError as error:
             raise CasebenchError(f"Cannot read {printable(self.filename)}. {error}") from None
 
-    def read(self) -> None:
+    def read(self, held: Held) -> None:
+        """`held` counts what is kept of all the files that are read together."""
         rows = self.table.report.rows
         with self._naming_the_file():
             self.check_columns()
             for where, cells in self.table.rows:
                 self.where, self.cells = where, cells
+                held.add([cells[at] for at in self.positions.values()])
                 try:
                     if reason := self.read_row():
                         rows.set_aside(where, reason)
@@ -169,6 +173,9 @@ class FileReader:
             if self.model and len(self.models_named) > 1:
                 raise CasebenchError("It names several models, so it cannot be given one name.")
             self.finish()
+            judged = sum(len(judge.outcomes) for judge in self.data.judges.values())
+            limits.OUTPUTS.check(judged)
+            limits.HELD_ROWS.check(max(len(self.data.responses), len(self.data.queries)))
         roles = {at: role for role, at in self.positions.items()}
         self.data.accounts[printable(self.filename)] = account_for(self.table, roles)
         self.data.warnings += [*self.table.warnings, *self.report.warnings]

@@ -1,5 +1,7 @@
 """Import judges' outputs. A faulty file is refused whole, and a repeated one adds nothing."""
 
+from annotation import limits
+from annotation.reading.tables.sources import Content
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +54,7 @@ class ImportedJudges:
 def import_judges(
     *,
     study: Study,
-    content: bytes,
+    content: Content,
     filename: str,
     by: User | None,
     name: str = "",
@@ -71,6 +73,7 @@ def import_judges(
         columns = choose_columns(
             table, roles, name=name, method=method, removed=name_removal(removed)
         )
+        limits.OUTPUTS.check(table.report.rows.read * len(columns))
         require_positive_answer(study, [each.method for each in columns])
         check_removals([each.removed for each in columns], (task.context for task in tasks))
         warnings = [*table.warnings, *read_outputs(table, roles, columns, tasks, words)]

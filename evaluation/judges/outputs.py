@@ -1,5 +1,6 @@
 """Read a file of judges' outputs that were made elsewhere."""
 
+from annotation.reading.basics.memory import Held
 import json
 import re
 import unicodedata
@@ -142,6 +143,7 @@ def read_outputs(
 ) -> list[str]:
     """Fill in each column's verdicts and return the warnings, or refuse the whole file."""
     finder, report, unknown = TaskFinder(table, roles, tasks), FileReport(), RowTally()
+    held = Held()
     for where, cells in table.rows:
         try:
             if (task := finder.find(cells)) is None:
@@ -155,6 +157,7 @@ def read_outputs(
             for outputs in columns:
                 _add_verdict(outputs, task, cells[outputs.position], words)
                 if explanation := finder.text(cells, "explanation"):
+                    held.add(explanation)
                     outputs.verdicts[task].output += f"\n\n{explanation}"
         except RowError as error:
             report.fault(where, error)

@@ -1,5 +1,6 @@
 """The options and steps that are shared by the commands that call models."""
 
+from annotation import limits
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError
@@ -99,7 +100,7 @@ def show_prompt(
 ) -> None:
     if options["set"]:
         try:
-            text = read_file(options["set"]).decode("utf-8-sig")
+            text = read_file(options["set"], limits.SMALL_FILE).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise CasebenchError(f"Save {options['set']} as UTF-8 text.") from None
         edit_prompt(study=study, purpose=purpose, text=text, by=None)

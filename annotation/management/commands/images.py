@@ -10,7 +10,7 @@ from rich.text import Text
 from annotation.errors import CasebenchError
 from annotation.importing.images import add_images, list_images, set_alt
 from annotation.management.base import CasebenchCommand
-from annotation.management.files import read_file
+from annotation.management.files import read_files
 from annotation.studies.editing import find_study
 from annotation.text.words import printable
 
@@ -27,7 +27,7 @@ class Command(CasebenchCommand):
     def run(self, **options: Any) -> None:
         study, name, alt = find_study(options["slug"]), options["name"], options["alt"]
         if options["files"]:
-            files = [(str(path), read_file(path)) for path in options["files"]]
+            files = read_files(options["files"])
             with self.progress() as report:
                 done = add_images(
                     study=study, files=files, name=name, alt=alt, by=None, report=report

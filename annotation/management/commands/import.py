@@ -8,7 +8,7 @@ from typing import Any
 from annotation.importing.imports import import_file
 from annotation.importing.options import ImportOptions
 from annotation.management.base import CasebenchCommand
-from annotation.management.files import read_file, stream_of
+from annotation.management.files import read_files, stream_of
 from annotation.reading.columns.choosing import parse_columns
 from annotation.reading.columns.roles import ROLE_LABELS
 
@@ -73,7 +73,7 @@ class Command(CasebenchCommand):
                 filename=path.name,
                 slug=options["study"],
                 columns=columns,
-                images=[(str(each), read_file(each)) for each in options["images"] or []],
+                images=read_files(options["images"] or []),
                 report=report,
                 **{name: options[name] for name in passed_on},
             )

@@ -1,5 +1,6 @@
 """Read the cells that hold a task's conversation and name its images."""
 
+from annotation import limits
 import json
 import re
 import unicodedata
@@ -7,11 +8,12 @@ from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.reading.basics import values
-from annotation.reading.basics.limits import MAX_ALT_CHARACTERS, MAX_IMAGE_NAME, MAX_IMAGES_PER_TASK
 from annotation.reading.basics.messages import RowError
 from annotation.reading.basics.records import NamedImage, Turn
 from annotation.text.words import count, quote
 
+MAX_IMAGE_NAME = 255
+MAX_ALT_CHARACTERS = 1_000
 ROLES = {
     **dict.fromkeys(["system", "developer"], "system"),
     **dict.fromkeys(["user", "human"], "user"),
@@ -97,8 +99,8 @@ def read_images(cell: Any, alts: Any, in_turns: list[NamedImage]) -> list[NamedI
     `alts` has one alternative text for each, or is empty.
     """
     images = [*in_turns, *map(_named_image, as_list(cell, "images"))]
-    if len(images) > MAX_IMAGES_PER_TASK:
-        raise RowError(f"a task can show {MAX_IMAGES_PER_TASK} images, not {len(images):,}.")
+    if len(images) > limits.TASK_IMAGES.most:
+        raise RowError(limits.TASK_IMAGES.message("it"))
     if texts := as_list(alts, "alt"):
         if len(texts) != len(images):
             raise RowError(

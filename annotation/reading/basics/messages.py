@@ -1,5 +1,6 @@
 """Collect the faults and warnings that are found in a file."""
 
+from annotation import limits
 import re
 from typing import NoReturn
 
@@ -24,13 +25,19 @@ class RowError(Exception):
 class FileReport:
     """Collects what is found in a file, so that one message can list several faults."""
 
-    def __init__(self) -> None:
+    def __init__(self, row_limit: limits.Limit = limits.ROWS) -> None:
+        self.row_limit = row_limit
         self.warnings: list[str] = []
         self.rating_warnings: list[str] = []
         self.rows = RowLedger()
         self._faults: list[tuple[int, str]] = []
         self._last_fault = ""
         self._fault_count = 0
+
+    def check_size(self, *, rows: int, columns: int = 1) -> None:
+        self.row_limit.check(rows)
+        limits.COLUMNS.check(columns)
+        limits.CELLS.check(rows * columns)
 
     def warn(self, sentence: str) -> None:
         self.warnings.append(sentence)

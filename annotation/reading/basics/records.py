@@ -1,15 +1,15 @@
 """The plain records that a file is read into: first a table, and then a dataset."""
 
+from sys import getsizeof
+from annotation.reading.basics.memory import Held
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NotRequired, TypedDict
 
-from annotation.errors import CasebenchError
 from annotation.questions import OtherAnswers
 from annotation.reading.basics.account import Account
-from annotation.reading.basics.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 from annotation.reading.basics.messages import FileReport
 
 Context = str | dict[str, Any] | list[Any] | None
@@ -139,16 +139,9 @@ ROW_NAMES = "row names"
 # FastChat writes this in place of the response to a call that failed, and so does our reader.
 FAILED_CALL = "$ERROR$"
 SAMPLE_ROWS = 300
+# What a row takes in memory besides its cells.
+ROW_BYTES = 128
 SEPARATORS = re.compile(r"[\s_.\-\u200b-\u200f\ufeff]+")
-
-
-def check_size(*, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS:
-        raise CasebenchError(f"It has over {MAX_ROWS:,} rows. Split it into smaller files.")
-    if columns > MAX_COLUMNS:
-        raise CasebenchError(f"It has over {MAX_COLUMNS:,} columns. Remove those not needed.")
-    if rows * columns > MAX_CELLS:
-        raise CasebenchError(f"It has over {MAX_CELLS:,} cells. Split it into smaller files.")
 
 
 def fold_header(name: str) -> str:
@@ -220,6 +213,16 @@ class Table:
         first = list(islice(rest, SAMPLE_ROWS))
         self.rows = chain(first, rest)
         return [cells for _, cells in first]
+
+    def hold_rows(self) -> None:
+        """Read all the rows into a list, so that they can be walked more than once."""
+        held, rows = Held(), []
+        for row in self.rows:
+            # Typed cells were counted as they were read.
+            texts = 0 if self.typed else sum(map(getsizeof, filter(None, row[1])))
+            held.add_bytes(ROW_BYTES + getsizeof(row[1]) + texts)
+            rows.append(row)
+        self.rows = rows
 
     def first_values(self, name: str) -> list[Any]:
         """Return what a column holds in the first rows, without the empty cells."""

@@ -1,5 +1,6 @@
 """Check single values, and read them as text, truth values or contexts."""
 
+from annotation import limits
 import json
 import math
 import re
@@ -7,7 +8,6 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from annotation.reading.basics.limits import MAX_CELL_CHARACTERS, MAX_CHARACTERS, MAX_NESTING
 from annotation.reading.basics.meanings import NO_VALUE
 from annotation.reading.basics.messages import RowError
 from annotation.reading.basics.records import Context
@@ -23,7 +23,24 @@ TRUTH_VALUES = {
 }
 POSITION = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
 PLACEHOLDERS = {*NO_VALUE, "none", "none.", "no context", "-", "–", "—"}
-TOO_DEEP = f"is nested more than {MAX_NESTING} levels deep. Flatten it."
+TOO_DEEP = f"is nested more than {limits.NESTING.most} levels deep. Flatten it."
+# The widths of the database columns that these values go to.
+MAX_CHARACTERS = {
+    "query_id": 200,
+    "category": 200,
+    "group": 200,
+    "variant": 200,
+    "model": 200,
+    "model_b": 200,
+    "factor": 500,
+    "worker_attribute": 200,
+    "worker_group": 200,
+    "worker": 200,
+    "reason": 200,
+    "condition": 100,
+    "answer": 100,
+    "task_id": 400,
+}
 
 
 def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -66,10 +83,8 @@ def describe_syntax(error: json.JSONDecodeError) -> str:
 
 
 def check_text(text: str, column: str) -> None:
-    if len(text) > MAX_CELL_CHARACTERS:
-        raise RowError(
-            f"{quote(column)} has {len(text):,} characters. Shorten it to {MAX_CELL_CHARACTERS:,}."
-        )
+    if len(text) > limits.CELL.most:
+        raise RowError(limits.CELL.message(quote(column)))
     if found := UNSTORABLE.search(text):
         what = (
             "a NUL character"
@@ -91,7 +106,7 @@ def clean_json(value: Any, column: str, depth: int = 0) -> Any:
         )
     if not isinstance(value, dict | list):
         return value
-    if depth >= MAX_NESTING:
+    if depth >= limits.NESTING.most:
         raise RowError(f"{quote(column)} {TOO_DEEP}")
     if isinstance(value, list):
         return [clean_json(item, column, depth + 1) for item in value]

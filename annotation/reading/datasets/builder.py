@@ -1,5 +1,7 @@
 """Gather tasks and ratings into a dataset, and check it by the rules that every layout shares."""
 
+from annotation import limits
+from annotation.reading.basics.memory import Held
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -81,6 +83,7 @@ class DatasetBuilder:
         self._without_condition: list[tuple[str, str]] = []
         self._has_named_condition = False
         self._wordings = Wordings()
+        self.held = Held()
 
     def add_task(
         self, where: str, fields: TaskFields, metadata: dict[str, Any], *, restated: bool = False
@@ -128,10 +131,15 @@ class DatasetBuilder:
         )
         task.key = task.key or naming.made_up_key(task)
         known = self._tasks.setdefault(task.key, task)
-        if known is not task:
+        if known is task:
+            limits.TASKS.check(len(self._tasks))
+            self.held.add([*filter(None, fields), metadata])
+        else:
             if restated:
                 for name in ("context", "response", "response_b", "messages", "images"):
-                    setattr(known, name, getattr(known, name) or getattr(task, name))
+                    if getattr(task, name) and not getattr(known, name):
+                        setattr(known, name, getattr(task, name))
+                        self.held.add(getattr(task, name))
                     setattr(task, name, getattr(task, name) or getattr(known, name))
             _check_same_task(known, task)
         return known, known is task
@@ -139,6 +147,7 @@ class DatasetBuilder:
     def shown_again(self, task: TaskRecord, times: int) -> TaskRecord:
         """Return the task for a worker's further rating of a vignette, since each takes one."""
         key = f"{task.key}:{times}"
+        limits.TASKS.check(len(self._tasks))
         return self._tasks.setdefault(key, replace(task, key=key))
 
     def finish(self, *, baseline: str | None = None) -> Dataset:

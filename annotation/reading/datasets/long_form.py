@@ -1,5 +1,6 @@
 """Read a table that has a row for each task, or a row for each rating."""
 
+from sys import getsizeof
 from collections.abc import Callable, Collection
 from itertools import count
 from operator import itemgetter
@@ -79,7 +80,7 @@ def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     return [name for name in first | second if first.get(name) != second.get(name)]
 
 
-def _picker(positions: Collection[int]) -> Callable[[list[Any]], Any]:
+def _picker(positions: Collection[int]) -> Callable[[Any], Any]:
     """Return a quick function that picks these cells from a row."""
     return itemgetter(*positions) if positions else lambda cells: None
 
@@ -113,6 +114,7 @@ class _TaskRows:
         compared = metadata_of(cells, self._compared)
         if is_new:
             self._first[task.key] = compared
+            self._builder.held.add(compared)
             self._report.rows.use(where)
         elif differing := _differing(self._first[task.key], compared):
             raise RowError(
@@ -145,7 +147,7 @@ class _RatingRows:
         self._steady = dict(self._metadata)
         self._steady_cells = _picker(self._steady.values())
         self._rating_positions = [columns.single_roles().get(role) for role in RATING_ROLES]
-        self._seen: dict[Any, tuple[TaskRecord, list[Any]]] = {}
+        self._seen: dict[Any, tuple[TaskRecord, dict[int, Any]]] = {}
         self._tasks: dict[str, TaskRecord] = {}
         self._others = {columns.names[at]: at for at in _others(columns)}
         self._unanswered, self._shown_again = RowTally(), RowTally()
@@ -195,6 +197,10 @@ class _RatingRows:
                 given[name] = [as_text(item, name) for item in cells[at]]
             elif text := as_text(cells[at], name):
                 given[name] = intern(text)
+        if given:
+            # Short answers and the questions' names are shared among the ratings.
+            long = [each for each in given.values() if len(each) > 20 or isinstance(each, list)]
+            self._builder.held.add_bytes(getsizeof(given) + sum(map(getsizeof, long)))
         return given or None
 
     def finish(self) -> None:
@@ -232,6 +238,9 @@ class _RatingRows:
         for name in _differing(task.metadata, metadata):
             self._steady.pop(name, None)
         self._steady_cells = _picker(self._steady.values())
-        self._seen[identity] = (task, cells)
+        compared = (*self.fields.context_positions, *self._steady.values())
+        self._seen[identity] = (task, {at: cells[at] for at in compared})
+        if not is_new:
+            self._builder.held.add(identity)
         self._tasks[task.key] = task
         return task

@@ -1,5 +1,6 @@
 """Collect ratings: one spelling for each answer, one rating for each worker and task."""
 
+from annotation import limits
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -66,6 +67,7 @@ class RatingCollector:
                 self._settle_repeat(where, rating, first_where, self._ratings[first])
                 return
         self._ratings.append(rating)
+        limits.RATINGS.check(len(self._ratings))
         self._rows.append(int(where.partition(" ")[2]))
         if rating.answer in self._doubtful:
             self._doubtful[rating.answer].append(where)
@@ -100,6 +102,7 @@ class RatingCollector:
 
     def _admit_worker(self, where: str, given: str) -> None:
         check_length(given, "worker")
+        limits.WORKERS.check(len(self._workers) + 1)
         if given.casefold() in NO_WORKER:
             self._workers[given] = None
             return

@@ -1,5 +1,7 @@
 """Encode an image afresh, so that nothing but its pixels is kept."""
 
+from annotation import limits
+from annotation.limits import STORED_BYTES, STORED_PIXELS, STORED_SIDE
 import hashlib
 import io
 import math
@@ -11,14 +13,6 @@ from dataclasses import dataclass
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import (
-    MAX_IMAGE_BYTES,
-    MAX_IMAGE_PIXELS,
-    MB,
-    STORED_BYTES,
-    STORED_PIXELS,
-    STORED_SIDE,
-)
 from annotation.text.words import quote
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "BMP")
@@ -27,7 +21,6 @@ MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png"}
 PHOTOS = ("JPEG", "MPO")
 ORIENTATION = ExifTags.Base.Orientation
 JPEG_QUALITIES = (90, 75, 50)
-TOO_MANY_PIXELS = f"has over {MAX_IMAGE_PIXELS // 10**6} megapixels. Scale it down."
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +34,6 @@ class Picture:
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
-
-
-def check_image_size(name: str, size: int) -> None:
-    if size > MAX_IMAGE_BYTES:
-        raise CasebenchError(f"{quote(name)} is over {MAX_IMAGE_BYTES // MB} MB. Scale it down.")
 
 
 def check_header(name: str, content: bytes) -> None:
@@ -90,14 +78,14 @@ def describe_stored(name: str, content: bytes) -> Picture:
 
 @contextmanager
 def _opened(name: str, content: bytes, formats: tuple[str, ...]) -> Iterator[Image.Image]:
-    check_image_size(name, len(content))
+    limits.IMAGE.check(len(content), quote(name))
     try:
         # Pillow warns of damaged metadata, which is dropped, and of sizes that are refused here.
         with (
             warnings.catch_warnings(action="ignore"),
             Image.open(io.BytesIO(content), formats=formats) as image,
         ):
-            if image.width * image.height > MAX_IMAGE_PIXELS:
+            if image.width * image.height > limits.PIXELS.most:
                 raise Image.DecompressionBombError
             if image.format not in PHOTOS and getattr(image, "is_animated", False):
                 raise CasebenchError(f"{quote(name)} is animated. Save the frame to be rated.")
@@ -105,7 +93,7 @@ def _opened(name: str, content: bytes, formats: tuple[str, ...]) -> Iterator[Ima
     except CasebenchError:
         raise
     except Image.DecompressionBombError:
-        raise CasebenchError(f"{quote(name)} {TOO_MANY_PIXELS}") from None
+        raise CasebenchError(limits.PIXELS.message(quote(name))) from None
     # Each of Pillow's decoders has its own errors for a damaged file.
     except Exception:
         raise CasebenchError(

@@ -1,7 +1,7 @@
 """List the files in an upload of images, and find which of the tasks' images each one is."""
 
-import io
-import zipfile
+from annotation import limits
+from annotation.reading.basics import zips
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
@@ -10,12 +10,8 @@ from typing import NamedTuple
 
 from annotation.errors import CasebenchError
 from annotation.reading.basics.conversations import plain_path
-from annotation.reading.basics.limits import MAX_ALL_IMAGES_BYTES, MAX_FILE_BYTES, MB
 from annotation.text.words import quote, quote_all
 
-MAX_ZIP_ENTRIES = 20_000
-# The flag by which a zip says that an entry's name is in UTF-8.
-UTF8_NAME = 0x800
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", ".ds_store"}
 
 
@@ -33,46 +29,18 @@ def files_in(filename: str, content: bytes) -> list[ImageFile]:
     """Return the files in a zip, or else the file itself. Nothing is unpacked yet."""
     if not is_zip(filename):
         return [ImageFile(plain_path(filename), len(content), lambda: content)]
-    if len(content) > MAX_FILE_BYTES:
-        raise CasebenchError(f"{quote(filename)} is over {MAX_FILE_BYTES // MB} MB. Split it.")
     try:
-        archive = zipfile.ZipFile(io.BytesIO(content))
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        raise CasebenchError(f"{quote(filename)} is damaged, or is not a zip file.") from None
-    entries = archive.infolist()
-    unpacked = sum(entry.file_size for entry in entries)
-    if len(entries) > MAX_ZIP_ENTRIES or unpacked > MAX_ALL_IMAGES_BYTES:
-        raise CasebenchError(
-            f"{quote(filename)} holds over {MAX_ZIP_ENTRIES:,} files or "
-            f"{MAX_ALL_IMAGES_BYTES // MB} MB. Zip only the images that the tasks name."
-        )
-    files = [
-        ImageFile(_path_of(entry), entry.file_size, partial(_unpack, archive, entry))
-        for entry in entries
+        archive = zips.open_zip(content)
+        limits.UNPACKED.check(sum(entry.file_size for entry in archive.infolist()))
+    except CasebenchError as error:
+        raise CasebenchError(f"Cannot read {quote(filename)}. {error}") from None
+    paths = {entry: plain_path(zips.name_of(entry)) for entry in archive.infolist()}
+    return [
+        ImageFile(path, entry.file_size, partial(zips.unpack, archive, entry, quote(path)))
+        for entry, path in paths.items()
         if not entry.filename.endswith(("/", "\\"))
+        and CLUTTER.isdisjoint(path.casefold().split("/"))
     ]
-    return [file for file in files if CLUTTER.isdisjoint(file.path.casefold().split("/"))]
-
-
-def _path_of(entry: zipfile.ZipInfo) -> str:
-    if entry.flag_bits & UTF8_NAME:
-        return plain_path(entry.filename)
-    try:
-        # macOS writes UTF-8 without setting the flag.
-        return plain_path(entry.filename.encode("cp437").decode())
-    except UnicodeError:
-        return plain_path(entry.filename)
-
-
-def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    try:
-        with archive.open(entry) as file:
-            return file.read(entry.file_size + 1)
-    # Each method of compression has its own errors.
-    except Exception:
-        raise CasebenchError(
-            f"{quote(_path_of(entry))} cannot be unpacked. Zip it again, with no password."
-        ) from None
 
 
 def match_files(files: Iterable[ImageFile], names: Collection[str]) -> dict[str, ImageFile]:

@@ -31,7 +31,7 @@ def read(table: Table) -> Table | None:
         return None
     layout = Layout("MTurk batch results", stand_in=unpacking.own_name(table, "HITId"))
     table = unpacking.unpack(table, layout, _with_task_answers)
-    table = replace(table, rows=list(table.rows))
+    table.hold_rows()
     buttons, has_several = _radio_buttons(table), _has_several_tasks(table.header)
 
     def rows_of(row: Row) -> Unpacked:

@@ -14,7 +14,8 @@ def read(table: Table) -> Table | None:
     replies = [*table.first_values("response"), *table.first_values("error")]
     if not table.has("custom_id") or not any(isinstance(each, dict) for each in replies):
         return None
-    models = {_body(each).get("model") for each in replies if isinstance(each, dict)} - {None}
+    stated = (_body(each).get("model") for each in replies if isinstance(each, dict))
+    models = {each for each in stated if isinstance(each, str)}
     # A call that failed does not name its model, but a batch has only one.
     model = models.pop() if len(models) == 1 else ""
 

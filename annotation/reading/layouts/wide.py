@@ -1,5 +1,7 @@
 """The wide layouts: turn their columns into a row for each task or each rating."""
 
+from annotation import limits
+from annotation.reading.basics.memory import Held
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -8,7 +10,6 @@ from itertools import count, repeat
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_ROWS
 from annotation.reading.basics.meanings import NO_VALUE, fold_answer
 from annotation.reading.basics.messages import RowError
 from annotation.reading.basics.naming import query_key
@@ -24,7 +25,6 @@ ANSWER_AFFIX = re.compile(
     rf"^(?:{ANSWER_WORDS})[\s_:.\-]+(?=\S)|(?<=\S)[\s_:.\-]+(?:{ANSWER_WORDS})$", re.IGNORECASE
 )
 CARRIED_ALONG = ("metadata", "context_field", "factor", "worker_attribute", "worker_group")
-TOO_MANY = f"It holds over {MAX_ROWS:,} ratings or tasks. Split it into smaller files."
 
 # For each long row that a wide one gives: its new cells, and last the column that they come from.
 NewCells = list[tuple[Any, ...]]
@@ -42,7 +42,7 @@ def to_long_form(table: Table, columns: Columns) -> tuple[Table, Columns]:
     """Replace any wide columns by plain ones, and a last that names their source."""
     roles: tuple[str, ...]
     if columns.has("condition_context"):
-        table.rows = list(table.rows)
+        table.hold_rows()
         roles, spread = ("condition", "context"), _spread_conditions(table, columns)
     elif columns.has("condition_query"):
         roles, spread = ("query_id", "condition", "query"), _spread_wordings(columns)
@@ -58,18 +58,18 @@ def to_long_form(table: Table, columns: Columns) -> tuple[Table, Columns]:
     kept = [at for at, role in enumerate(columns.roles) if role in kept_roles]
     # All rows are spread first, so that a file which gives too many is refused before the work.
     spread_rows: deque[tuple[str, list[Any], NewCells]] = deque()
-    total = 0
+    total, held, limit = 0, Held(), limits.RATINGS if "answer" in roles else limits.TASKS
     for where, cells in table.rows:
         try:
             added = spread(cells)
         except RowError as error:
             table.report.fault(where, error)
             continue
-        if (total := total + len(added)) > MAX_ROWS:
-            raise CasebenchError(TOO_MANY)
+        limit.check(total := total + len(added))
         if not added:
             table.report.rows.set_aside(where, "no answer")
         spread_rows.append((where, [cells[at] for at in kept], added))
+        held.add(spread_rows[-1][1])
 
     def rows() -> Iterator[tuple[str, list[Any]]]:
         while spread_rows:
@@ -168,10 +168,9 @@ def _spread_counts(columns: Columns) -> Spread:
                 continue
             if not times.isascii() or not times.isdecimal():
                 raise RowError(f"{quote(name)} is {quote(cells[at])}. Write a whole number.")
-            if len(times) > 9 or len(given) + int(times) > MAX_ROWS:
-                raise CasebenchError(TOO_MANY)
+            limits.RATINGS.check(len(given) + int(times.lstrip("0")[:12] or 0))
             said = COUNT_AFFIX.sub("", name) if answer is None else cells[answer]
-            given += [(said, name)] * int(times)
+            given += [(said, name)] * int(times[-12:])
         return given or [("", "")]
 
     return spread

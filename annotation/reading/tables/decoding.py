@@ -1,5 +1,6 @@
 """Turn bytes into text whose lines end in a line feed."""
 
+from annotation import limits
 import io
 import re
 from collections.abc import Iterator
@@ -7,7 +8,6 @@ from functools import partial
 from itertools import islice, repeat
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_LINE_CHARACTERS, MAX_LINES
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.tables.sources import Opener, chunks
 from annotation.text.words import quote
@@ -35,8 +35,7 @@ class Text:
             # Only a piece with more than ASCII in it shows the encoding.
             if not sample or (sample.isascii() and not chunk.isascii()):
                 sample = chunk
-        if self.most_lines > MAX_LINES:
-            raise CasebenchError(f"It has over {MAX_LINES:,} lines. Split it into smaller files.")
+        limits.LINES.check(self.most_lines)
         encoding = chardet.detect(
             sample,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -61,17 +60,14 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         for number, line in enumerate(self.pieces(), 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise CasebenchError(
-                    f"Line {number} has over {MAX_LINE_CHARACTERS:,} characters. "
-                    "Shorten or split it."
-                )
+            if len(line) > limits.LINE.most:
+                raise CasebenchError(limits.LINE.message(f"Line {number}"))
             yield line
 
     def pieces(self) -> Iterator[str]:
         """Yield the lines, and one that is over the limit in several pieces."""
         with self._opener() as raw, io.TextIOWrapper(raw, self._encoding) as file:
-            read = partial(file.readline, 2 * MAX_LINE_CHARACTERS)
+            read = partial(file.readline, 2 * limits.LINE.most)
             # Files that were joined end to end have a byte-order mark at the start of each part.
             lines = (line.lstrip("\ufeff") for line in iter(read, ""))
             try:
@@ -91,7 +87,7 @@ class Text:
         lines = []
         for line in islice(filter(str.strip, self.pieces()), 20):
             lines.append(line[:100_000].rstrip("\n"))
-            if len(line) > MAX_LINE_CHARACTERS:
+            if len(line) > limits.LINE.most:
                 break
         return "\n".join(lines)
 

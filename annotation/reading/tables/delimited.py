@@ -4,6 +4,7 @@ The delimiter is the one that gives the best header. `csv.Sniffer` is not used, 
 a title above the header and on a single column.
 """
 
+from annotation import limits
 import csv
 import re
 from collections.abc import Collection, Iterator
@@ -11,9 +12,8 @@ from contextlib import suppress
 from itertools import islice
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_CELL_CHARACTERS, MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 from annotation.reading.basics.messages import FileReport
-from annotation.reading.basics.records import Table, check_size
+from annotation.reading.basics.records import Table
 from annotation.reading.tables.decoding import Text
 from annotation.reading.tables.grids import NO_HEADER, Header, possible_headers, table_under
 
@@ -23,7 +23,7 @@ NO_DELIMITER = "\x1f"
 LIKE_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
 LIKE_MARKUP = re.compile(r"\s*<(?:!doctype|html|\?xml)", re.IGNORECASE)
 LONG_CELL = (
-    f"a cell has over {MAX_CELL_CHARACTERS:,} characters, or its quote is never closed. "
+    f"a cell has over {limits.CELL}, or its quote is never closed. "
     "Shorten the cell or close the quote."
 )
 OPEN_QUOTE = (
@@ -51,11 +51,11 @@ def read_delimited(text: Text, report: FileReport, expected: Collection[str]) ->
         list(islice(_records(text, delimiter, FileReport()), header.number))
     if len(header.cells) == 1:
         delimiter = NO_DELIMITER
-    width = min(len(header.cells), MAX_COLUMNS)
-    if text.most_lines > MAX_ROWS or text.most_lines * width > MAX_CELLS:
+    width = min(len(header.cells), limits.COLUMNS.most)
+    if text.most_lines > report.row_limit.most or text.most_lines * width > limits.CELLS.most:
         # Counting the rows refuses a huge file much sooner than reading what they say.
         for number, _ in _records(text, delimiter, report):
-            check_size(rows=number, columns=width)
+            report.check_size(rows=number, columns=width)
     return table_under(header, _records(text, delimiter, report), report)
 
 

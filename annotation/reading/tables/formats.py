@@ -1,5 +1,6 @@
 """Choose the reader that a file's extension states."""
 
+from annotation import limits
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
@@ -34,7 +35,7 @@ SIGNATURES = {
 
 
 def open_table(
-    content: sources.Content, filename: str, expected: Iterable[str], sheet: str | None = None
+    content: sources.Content, filename: str, expected: Iterable[str], report: FileReport, sheet: str | None
 ) -> Table:
     """Return the file's table, whose rows can be walked once.
 
@@ -42,21 +43,21 @@ def open_table(
     """
     extension = check_file(filename=filename, size=0)
     names = {fold_header(name) for name in expected}
-    table = _read(sources.opener_of(content), extension, names, sheet)
+    table = _read(sources.opener_of(content), extension, names, report, sheet)
     table.rows = _counted(table.rows, table.report)
     return table
 
 
-def _read(opener: sources.Opener, extension: str, names: set[str], sheet: str | None) -> Table:
-    start, report = sources.first_bytes(opener), FileReport()
+def _read(opener: sources.Opener, extension: str, names: set[str], report: FileReport, sheet: str | None) -> Table:
+    start = sources.first_bytes(opener)
     if extension in WORKBOOK_EXTENSIONS and start.startswith(ZIP):
-        return read_workbook(b"".join(sources.chunks(opener)), report, names, sheet)
+        return read_workbook(sources.whole(opener), report, names, sheet)
     if sheet and extension not in WORKBOOK_EXTENSIONS:
         raise CasebenchError(f"Only workbooks have sheets, so {quote(sheet)} cannot be chosen.")
     if extension == ".parquet" and start:
         from annotation.reading.tables.parquet import read_parquet
 
-        return read_parquet(b"".join(sources.chunks(opener)), report)
+        return read_parquet(sources.whole(opener), report)
     for signature, message in SIGNATURES.items():
         if start.startswith(signature):
             raise CasebenchError(message)
@@ -95,5 +96,5 @@ def check_file(*, filename: str, size: int) -> str:
             f"{problem}: the name must end in the file's format, one of "
             f"{', '.join(EXTENSIONS[:-1])}, and then in .gz if it is gzipped."
         )
-    sources.check_bytes(size)
+    limits.FILE.check(size)
     return extension

@@ -1,18 +1,19 @@
 """Find the header and the rows in a grid of text cells, from CSV or a workbook."""
 
+from annotation import limits
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from annotation.reading.basics.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS, MAX_ROWS_ABOVE_HEADER
 from annotation.reading.basics.meanings import NUMBER, fold_answer
 from annotation.reading.basics.messages import FileReport, RowError, RowTally
-from annotation.reading.basics.records import ROW_NAMES, Table, check_size, fold_header
+from annotation.reading.basics.records import ROW_NAMES, Table, fold_header
 from annotation.reading.basics.values import UNSTORABLE, check_text
 from annotation.text.words import quote
 
 TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 SURELY_A_HEADER = 4
+MAX_ROWS_ABOVE_HEADER = 30
 
 # Rows of cells, each with the number that a spreadsheet would show.
 Grid = Iterable[tuple[int, list[str]]]
@@ -41,7 +42,7 @@ def possible_headers(grid: Grid, expected: Collection[str]) -> Iterator[Header]:
     """
     widest_above = 0
     for number, cells in islice(grid, MAX_ROWS_ABOVE_HEADER + 1):
-        known = len({fold_header(cell) for cell in cells[:MAX_COLUMNS]}.intersection(expected))
+        known = len({fold_header(cell) for cell in cells[:limits.COLUMNS.most]}.intersection(expected))
         width = _count_filled(cells)
         # A row with one known column name, below a row that is as wide, is data and no header.
         # A query's style can be "question", for example.
@@ -58,9 +59,8 @@ def table_under(header: Header, grid: Grid, report: FileReport) -> Table:
     names = [cell.strip() for cell in header.cells]
     while names and not names[-1]:
         names.pop()
+    limits.COLUMNS.check(len(names))
     try:
-        if len(names) > MAX_COLUMNS:
-            raise RowError(f"there are over {MAX_COLUMNS:,} columns. Remove those not needed.")
         if not header.known_names and any(UNSTORABLE.search(name) for name in names):
             raise RowError(
                 "the header holds a NUL or a broken character, so this may not be a text file. "
@@ -93,7 +93,7 @@ def _rows(
     titles, unnamed_values, repeated_headers = RowTally(), RowTally(), RowTally()
     last = None
     for number, cells in grid:
-        check_size(rows=number, columns=width)
+        report.check_size(rows=number, columns=width)
         where, joined = f"row {number}", "".join(cells)
         # A row of dashes is a rule under the header, or a row of units with none to give.
         if number == header.number or not joined.strip().strip("-"):
@@ -112,7 +112,7 @@ def _rows(
             if len(cells) != width:
                 cells = _fit_to_width(cells, width)
             # Checking the whole row at once is quicker, and most rows have no fault.
-            if len(joined) > MAX_CELL_CHARACTERS or _is_unstorable(joined):
+            if len(joined) > limits.CELL.most or _is_unstorable(joined):
                 for name, cell in zip(names, cells, strict=True):
                     check_text(cell, name)
         except RowError as error:

@@ -1,5 +1,6 @@
 """Read JSON Lines, or JSON lists of objects, as a table with a column for each key."""
 
+from annotation import limits
 import json
 import re
 from collections import defaultdict
@@ -9,9 +10,8 @@ from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.reading.basics import values
-from annotation.reading.basics.limits import MAX_LINE_CHARACTERS, MAX_ROWS
 from annotation.reading.basics.messages import FileReport, RowError
-from annotation.reading.basics.records import Table, check_size
+from annotation.reading.basics.records import Table
 from annotation.reading.tables.decoding import Text
 from annotation.reading.tables.objects import table_of_objects
 from annotation.text.words import quote
@@ -26,10 +26,10 @@ def read_json(text: Text, report: FileReport, *, may_be_one_object: bool) -> Tab
     """Read JSON Lines or lists, whichever it holds, since tools name both .json and .jsonl."""
     opening = text.opening().lstrip()
     if opening.startswith("["):
-        if sum(piece.count("{") for piece in text.pieces()) > MAX_ROWS:
+        if sum(piece.count("{") for piece in text.pieces()) > report.row_limit.most:
             # Counting the items refuses a huge file much sooner than reading what they say.
             for number, _ in enumerate(_parse_items(text, FileReport(), _parse_quickly), 1):
-                check_size(rows=number, columns=1)
+                report.check_size(rows=number)
         return table_of_objects(_parse_items(text, report, values.parse_json), report)
     if may_be_one_object and opening.startswith("{") and not LIKE_JSON_LINES.match(opening):
         return table_of_objects(_pandas_rows(_Window(text)), report)
@@ -43,8 +43,8 @@ def read_json(text: Text, report: FileReport, *, may_be_one_object: bool) -> Tab
             f"Line {number}: {quote(opening.splitlines()[0])} is not the start of JSON Lines or "
             "of a JSON list of objects. If the file is CSV, name it .csv."
         )
-    if text.most_lines > MAX_ROWS:
-        check_size(rows=sum(1 for line in text if not line.isspace()), columns=1)
+    if text.most_lines > report.row_limit.most:
+        report.check_size(rows=sum(1 for line in text if not line.isspace()))
     return table_of_objects(_parse_lines(text, report), report)
 
 
@@ -63,7 +63,7 @@ class _Window:
         while True:
             found = NOT_SPACE.search(self.text, self.at)
             self.at = found.start() if found else len(self.text)
-            if self.is_last or len(self.text) - self.at > MAX_LINE_CHARACTERS:
+            if self.is_last or len(self.text) - self.at > limits.LINE.most:
                 return found[0] if found else ""
             self._refill()
 
@@ -73,7 +73,7 @@ class _Window:
         size = len(pieces[0])
         for piece in self._pieces:
             pieces.append(piece)
-            if (size := size + len(piece)) > 1.5 * MAX_LINE_CHARACTERS:
+            if (size := size + len(piece)) > 1.5 * limits.LINE.most:
                 break
         else:
             self.is_last = True
@@ -159,9 +159,9 @@ def _parse_items(
             f"the JSON is broken at line {line + 1}, character {column + 1} "
             f"({values.describe_syntax(error)}). Mend it there, or export the file again."
         )
-        runs_on = "Unterminated" in error.msg or error.pos - window.at > MAX_LINE_CHARACTERS
+        runs_on = "Unterminated" in error.msg or error.pos - window.at > limits.LINE.most
         if runs_on and not window.is_last:
-            problem = f"it has over {MAX_LINE_CHARACTERS:,} characters. Shorten or split it."
+            problem = limits.LINE.message("it")
         report.fault(f"item {max(number, 1)}", problem)
     except RowError as error:
         report.fault(f"item {number}", error)

@@ -1,5 +1,7 @@
 """Make a table of objects, with a column for each key."""
 
+from annotation import limits
+from annotation.reading.basics.memory import Held
 import math
 from array import array
 from collections import deque
@@ -8,11 +10,12 @@ from contextlib import suppress
 from typing import Any
 
 from annotation.reading.basics import values
-from annotation.reading.basics.limits import MAX_COLUMNS
 from annotation.reading.basics.messages import FileReport, RowError
-from annotation.reading.basics.records import Table, check_size, fold_header
+from annotation.reading.basics.records import Table, fold_header
 from annotation.text.words import quote
 
+# What it takes in memory to find a value again.
+ENTRY_BYTES = 100
 NOT_AN_OBJECT = 'this is not a JSON object. Write each task or rating as {"query": ...}.'
 
 
@@ -22,7 +25,7 @@ def table_of_objects(objects: Iterable[tuple[str, Any]], report: FileReport) -> 
     places: deque[str] = deque()
     rows: deque[Sequence[int]] = deque()
     for where, value in objects:
-        check_size(rows=len(rows) + 1, columns=len(maker.header))
+        report.check_size(rows=len(rows) + 1, columns=len(maker.header))
         try:
             cells = maker.cells_of(value)
         except RowError as error:
@@ -59,7 +62,8 @@ class _RowMaker:
         self.values: list[Any] = ["", False, True]
         # Each text or context is checked and kept once, since a file of ratings repeats them.
         self._texts: dict[str, int] = {}
-        self._nested: dict[str, int] = {}
+        self._others: dict[str, int] = {}
+        self._held = Held()
 
     def cells_of(self, value: Any) -> list[int]:
         if not isinstance(value, dict):
@@ -83,14 +87,14 @@ class _RowMaker:
                         f"the keys {quote(other)} and {quote(key)} mean the same. Rename one."
                     )
             self._by_keys[keys] = list(taken)
+            self._held.add(keys)
         return self._by_keys[keys]
 
     def _column_of(self, key: str) -> int:
         values.check_text(key, key)
         name = fold_header(key)
         if name not in self._by_name:
-            if len(self.header) == MAX_COLUMNS:
-                raise RowError(f"there are over {MAX_COLUMNS:,} keys. Remove those not needed.")
+            limits.COLUMNS.check(len(self.header) + 1)
             self._by_name[name] = len(self.header)
             self.header.append(key.strip())
         return self._by_name[name]
@@ -100,15 +104,17 @@ class _RowMaker:
             return self._texts.get(value) or self._texts.setdefault(value, self._add(value, key))
         if isinstance(value, bool):
             return 1 + value
-        if isinstance(value, dict | list):
-            # What is nested too deeply to be spelt out is refused below.
-            with suppress(RecursionError):
-                spelling = repr(value)
-                if spelling not in self._nested:
-                    self._nested[spelling] = self._add(value, key)
-                return self._nested[spelling]
+        # What is nested too deeply to be spelt out is refused below.
+        with suppress(RecursionError):
+            spelling = repr(value)
+            if spelling not in self._others:
+                self._held.add_bytes(len(spelling))
+                self._others[spelling] = self._add(value, key)
+            return self._others[spelling]
         return self._add(value, key)
 
     def _add(self, value: Any, key: str) -> int:
+        self._held.add(value)
+        self._held.add_bytes(ENTRY_BYTES)
         self.values.append(values.clean_json(value, key))
         return len(self.values) - 1

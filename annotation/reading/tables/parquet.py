@@ -1,5 +1,9 @@
 """Read a Parquet file as a table. Only a process that does so loads this, and pyarrow with it."""
 
+from annotation import limits
+import pyarrow.compute as pc
+from collections import Counter
+from annotation.reading.basics.memory import Held
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -9,36 +13,61 @@ import pyarrow.parquet as pq
 
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport
-from annotation.reading.basics.records import Table, check_size
+from annotation.reading.basics.records import Table
 from annotation.reading.tables.objects import table_of_objects
-from annotation.reading.tables.sources import check_bytes
 from annotation.text.words import quote
 
 ROWS_AT_ONCE = 500
+# About what one value in a list takes in memory.
+ITEM_BYTES = 100
+# A batch is held by pyarrow, and then as Python's values and perhaps as JSON.
+COPIES = 3
 
 
 def read_parquet(content: bytes, report: FileReport) -> Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         # The file's own index states its size, so one that is too large is refused unread.
-        stated = file.metadata
-        check_size(rows=stated.num_rows, columns=len(file.schema_arrow))
-        groups = map(stated.row_group, range(stated.num_row_groups))
-        check_bytes(sum(group.total_byte_size for group in groups))
-        names = file.schema_arrow.names
-        if twice := [name for name in set(names) if names.count(name) > 1]:
-            raise CasebenchError(f"Two columns are named {quote(twice[0])}. Rename one.")
+        report.check_size(rows=file.metadata.num_rows, columns=len(file.schema_arrow))
+        _check_unpacked_size(content, file.metadata)
+        for name, times in Counter(file.schema_arrow.names).items():
+            if times > 1:
+                raise CasebenchError(f"Two columns are named {quote(name)}. Rename one.")
         return table_of_objects(_objects(file), report)
     except (pa.ArrowException, OSError, ValueError, OverflowError):
         raise CasebenchError("It is damaged, or not a Parquet file. Export it again.") from None
 
 
+def _check_unpacked_size(content: bytes, stated: Any) -> None:
+    """A value that is repeated is stored once, so a few bytes can stand for gigabytes."""
+    groups = [stated.row_group(at) for at in range(stated.num_row_groups)]
+    limits.UNPACKED.check(sum(group.total_byte_size for group in groups))
+    columns = [stated.schema.column(at) for at in range(stated.num_columns)]
+    nested = [at for at, column in enumerate(columns) if column.path != column.name]
+    items = sum(group.column(at).num_values for group in groups for at in nested)
+    Held().add_bytes(items * ITEM_BYTES)
+    size = stated.num_rows * sum(column.length for column in columns)
+    texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
+    for at in range(len(groups)):
+        for batch in file.iter_batches(row_groups=[at], columns=texts, use_threads=False):
+            size += sum(map(_bytes_of_text, batch.columns))
+            limits.UNPACKED.check(size)
+    limits.UNPACKED.check(size)
+
+
+def _bytes_of_text(column: Any) -> int:
+    if pa.types.is_dictionary(column.type):
+        return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+    if pa.types.is_struct(column.type):
+        return sum(map(_bytes_of_text, column.flatten()))
+    return _bytes_of_text(column.values) if pa.types.is_nested(column.type) else column.nbytes
+
+
 def _objects(file: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    number = size = 0
+    number = 0
     for batch in file.iter_batches(ROWS_AT_ONCE, use_threads=False):
-        # A text that many rows share is stored once, and so is not in the stated size.
-        size += batch.nbytes
-        check_bytes(size)
+        Held().add_bytes(batch.nbytes * COPIES)
         for cells in zip(*map(_values, batch.columns), strict=True):
             number += 1
             yield f"row {number}", dict(zip(batch.schema.names, cells, strict=True))

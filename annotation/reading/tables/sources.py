@@ -1,5 +1,6 @@
 """A file's bytes, which are read a piece at a time and unpacked on the way if they are gzipped."""
 
+from annotation import limits
 import gzip
 import io
 import zlib
@@ -9,14 +10,13 @@ from functools import partial
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_FILE_BYTES, MB
 
 # This opens the file afresh, as a binary stream, each time that it is called.
 Opener = Callable[[], AbstractContextManager[Any]]
 Content = bytes | Opener
 
 GZIP = b"\x1f\x8b"
-CHUNK_BYTES = 8 * MB
+CHUNK_BYTES = 8 * limits.MB
 
 
 def opener_of(content: Content) -> Opener:
@@ -47,15 +47,14 @@ def chunks(opener: Opener) -> Iterator[bytes]:
     """Yield the file in pieces, which end with a line where lines are of a usual length."""
     size = 0
     with opener() as file:
-        while chunk := file.read(CHUNK_BYTES) + file.readline(MB):
+        while chunk := file.read(CHUNK_BYTES) + file.readline(limits.MB):
             size += len(chunk)
-            check_bytes(size)
+            limits.UNPACKED.check(size)
             yield chunk
 
 
-def check_bytes(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise CasebenchError(
-            f"It is larger than {MAX_FILE_BYTES // MB} MB, the limit for a file once it is "
-            "unpacked. Split it into smaller files."
-        )
+def whole(opener: Opener) -> bytes:
+    with opener() as file:
+        content = bytes(file.read(limits.UNPACKED.most + 1))
+    limits.UNPACKED.check(len(content))
+    return content

@@ -1,9 +1,10 @@
 """Read one sheet of an Excel workbook as a table of the text that it shows."""
 
+from annotation import limits
+from annotation.reading.basics.zips import DamagedZipError, open_zip
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
@@ -11,34 +12,28 @@ from itertools import islice
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.reading.basics.limits import MAX_COLUMNS, MB
 from annotation.reading.basics.messages import FileReport, RowTally
-from annotation.reading.basics.records import Table, check_size
+from annotation.reading.basics.records import Table
 from annotation.reading.basics.values import unify_line_ends
 from annotation.reading.tables.grids import NO_HEADER, Header, possible_headers, table_under
 from annotation.text.words import quote, quote_all
 
-# A workbook is a zip file, and a small one can unpack to a great deal.
-MAX_UNPACKED_BYTES = 500 * MB
-MAX_OTHER_PART_BYTES = 20 * MB
-MAX_PACKING_RATIO = 200
-MAX_WORKBOOK_PARTS = 5_000
 # Excel writes a control character, such as a carriage return, as _x000D_.
 ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")
 LEADING_ZEROS = re.compile("00+")
 SHEET_PART = re.compile(r"worksheets/[^/]+$", re.IGNORECASE)
 ROW_TAG = re.compile(rb"<(?:\w{1,9}:)?row[ >/]")
 CELL_TAGS = (b"<c ", b"<c>", b"<c/", b":c ", b":c/")
-# The parts that are read a piece at a time, or not at all.
-LARGE_PARTS = re.compile(r"worksheets/[^/]+$|sharedStrings|media/|calcChain|pivotCache", re.I)
+DAMAGED = "It is damaged, or not an Excel workbook. Open it in Excel and save it again as .xlsx."
+TEXTS_PART = re.compile("sharedStrings", re.IGNORECASE)
+UNREAD_PART = re.compile("media/|calcChain|pivotCache|drawings/|embeddings/", re.IGNORECASE)
 
 
 def read_workbook(
     content: bytes, report: FileReport, expected: Collection[str], sheet: str | None
 ) -> Table:
     with _refusing_damage():
-        _check_size(content)
-        _count_cells(content)
+        _check_size(content, report)
         book = _open(content, formulas=True)
     sheets = [each.title for each in book.worksheets if each.sheet_state == "visible"]
     if sheet and sheet not in sheets:
@@ -72,38 +67,33 @@ def _choose_sheet(headers: dict[str, Header], report: FileReport) -> str:
     return name
 
 
-def _check_size(content: bytes) -> None:
-    """Refuse a workbook that unpacks to too much. `zipfile` reads no more than the stated sizes."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = archive.infolist()
-    unpacked = sum(part.file_size for part in parts)
-    others = sum(part.file_size for part in parts if not LARGE_PARTS.search(part.filename))
-    if len(parts) > MAX_WORKBOOK_PARTS:
-        problem = f"has over {MAX_WORKBOOK_PARTS:,} parts"
-    elif unpacked > MAX_UNPACKED_BYTES:
-        problem = f"unpacks to over {MAX_UNPACKED_BYTES // MB} MB"
-    elif others > MAX_OTHER_PART_BYTES:
-        problem = f"has over {MAX_OTHER_PART_BYTES // MB} MB of styles and the like"
-    elif unpacked > max(MAX_OTHER_PART_BYTES, MAX_PACKING_RATIO * len(content)):
-        problem = f"unpacks to over {MAX_PACKING_RATIO} times its size"
-    else:
-        return
-    raise CasebenchError(f'The workbook {problem}. Save the sheet as "CSV UTF-8" and import that.')
-
-
-def _count_cells(content: bytes) -> None:
-    """Count each sheet's tags, which is far quicker than parsing them, and refuse too many."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in filter(SHEET_PART.search, archive.namelist()):
-            rows = in_row = 0
-            with archive.open(name) as part:
-                while chunk := part.read(MB):
+def _check_size(content: bytes, report: FileReport) -> None:
+    """Count each part's tags, which is far quicker than parsing them, and refuse too many."""
+    try:
+        archive = open_zip(content)
+    except DamagedZipError:
+        raise CasebenchError(DAMAGED) from None
+    parts = [part for part in archive.infolist() if not UNREAD_PART.search(part.filename)]
+    # `zipfile` reads no more than the stated sizes.
+    limits.WORKBOOK.check(sum(part.file_size for part in parts))
+    elements = styles = 0
+    for part in parts:
+        is_sheet, rows, in_row = SHEET_PART.search(part.filename), 0, 0
+        with archive.open(part) as file:
+            while chunk := file.read(limits.MB):
+                opened = chunk.count(b"<") - chunk.count(b"</")
+                elements += opened
+                if is_sheet:
                     rest_of_row, *later = ROW_TAG.split(chunk)
                     rows, in_row = rows + len(later), in_row + _cells_in(rest_of_row)
-                    long_rows = (row for row in later if len(row) > MAX_COLUMNS)
-                    check_size(rows=rows, columns=1)
-                    check_size(rows=1, columns=max([in_row, *map(_cells_in, long_rows)]))
+                    long_rows = (row for row in later if len(row) > limits.COLUMNS.most)
+                    report.row_limit.check(rows)
+                    limits.COLUMNS.check(max([in_row, *map(_cells_in, long_rows)]))
                     in_row = _cells_in(later[-1]) if later else in_row
+                elif not TEXTS_PART.search(part.filename):
+                    styles += opened
+                limits.STYLES.check(styles)
+                limits.ELEMENTS.check(elements)
 
 
 def _cells_in(xml: bytes) -> int:
@@ -129,9 +119,7 @@ def _refusing_damage() -> Iterator[None]:
     except (CasebenchError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever zip, XML and its own checks raise.
-        raise CasebenchError(
-            "It is damaged, or not an Excel workbook. Open it in Excel and save it again as .xlsx."
-        ) from error
+        raise CasebenchError(DAMAGED) from error
 
 
 def _rows_of(book: Any, name: str) -> Iterator[tuple[Any, ...]]:
@@ -149,8 +137,11 @@ class _Sheet:
         self._dates, self._formulas = RowTally(), RowTally()
 
     def grid(self) -> Iterator[tuple[int, list[str]]]:
+        total = 0
         with _refusing_damage():
             for number, cells in enumerate(_rows_of(self._book, self._name), 1):
+                # One stray cell far to the right makes a row that long.
+                limits.CELLS.check(total := total + len(cells))
                 yield number, ["" if cell.value is None else self._text(cell) for cell in cells]
         if self._dates:
             self._report.warn(

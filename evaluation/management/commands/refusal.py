@@ -1,5 +1,6 @@
 """`casebench refusal`: score files, or work on a stored refusal benchmark."""
 
+from annotation import limits
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,7 @@ def _add_trained_judge(data: BenchmarkData, name: str, partial: str) -> Row:
     from evaluation.refusal.classifier import Classifier, judge_by_classifier
 
     if name.endswith(".json"):
-        classifier = Classifier.from_json(read_file(Path(name)))
+        classifier = Classifier.from_json(read_file(Path(name), limits.TRAINED_JUDGE))
         rule, about = classifier.partial, {}
     else:
         stored = _find_trained_judge(data, name)
