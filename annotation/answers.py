@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TypedDict
 
+from annotation import limits
 from annotation.errors import CasebenchError
 
 MAX_ANSWER_LENGTH = 100
@@ -26,6 +27,7 @@ def check_answers(answers: Sequence[Answer]) -> None:
     """Refuse answers that a worker or an export could not tell apart."""
     if len(answers) < 2:
         raise CasebenchError("Give at least two answers.")
+    limits.DISTINCT_ANSWERS.check(len(answers))
     seen = set()
     for answer in answers:
         value, label = answer["value"], answer["label"]

@@ -4,10 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TypedDict
 
-MAX_FACTORS = 20
-MAX_LEVELS = 50
 MAX_NAME_LENGTH = 100
-MAX_RULED_OUT = 100
 # The analysis has columns of these names beside the factors'.
 RESERVED_NAMES = ("query", "condition", "worker", "value", "group", "task")
 # A doubled brace stands for a brace.

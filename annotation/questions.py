@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
+from annotation import limits
 from annotation.answers import Answer
 from annotation.errors import CasebenchError
 
-MAX_TEXT_LENGTH = 2000
 # A scale of whole numbers with more points than this is drawn as a slider.
 MOST_BUTTONS = 11
 
@@ -94,5 +94,5 @@ def problem_with(question: OtherQuestion, primary_answer: str, given: list[str])
     if question["kind"] != "several" and len(set(given)) > 1:
         return "not an option"
     if question["kind"] == "text":
-        return "too long" if len(given[0]) > MAX_TEXT_LENGTH else None
+        return "too long" if len(given[0]) > limits.FREE_TEXT.most else None
     return None if set(given) <= set(values_of(question)) else "not an option"

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, takewhile
 from typing import Any
 
+from annotation import limits
 from annotation.answers import Answer
 from annotation.errors import CasebenchError
 from annotation.questions import OtherQuestion, is_slider, values_of
 
-# This allows a slider from -100 to 100.
-MAX_POINTS = 201
 WHOLE_NUMBER = re.compile(r"-?[0-9]{1,9}")
 KIND_NAMES = {
     "choices": "one choice",
@@ -24,7 +23,7 @@ KIND_NAMES = {
 def slider_points(values: Sequence[str]) -> list[str]:
     """Return the slider's points that these values start with, if any. “Not sure” may follow."""
     points = list(takewhile(WHOLE_NUMBER.fullmatch, values))
-    return points if is_slider(points) and len(points) <= MAX_POINTS else []
+    return points if is_slider(points) and len(points) <= limits.ANSWERS.most else []
 
 
 def shown_kind(kind: str, values: Sequence[str]) -> str:
@@ -48,6 +47,7 @@ def full_answers(items: Iterable[Mapping[str, Any]]) -> list[Answer]:
     for item in items:
         if item.keys() & {"from", "to", "labels"}:
             answers += _points(item)
+            limits.DISTINCT_ANSWERS.check(len(answers))
         elif item.get("value"):
             answers.append(Answer(value=item["value"], label=item.get("label") or item["value"]))
         else:
@@ -59,9 +59,9 @@ def _points(item: Mapping[str, Any]) -> list[Answer]:
     low, high, labels = item.get("from"), item.get("to"), item.get("labels", {})
     if low is None or high is None or item.get("value") or item.get("label"):
         raise CasebenchError("A slider has “from”, “to” and perhaps “labels”, and nothing else.")
-    if not 0 < high - low < MAX_POINTS:
+    if not 0 < high - low < (most := limits.ANSWERS.most):
         raise CasebenchError(
-            f"A slider must end above where it starts, and can have {MAX_POINTS} points at most."
+            f"A slider must end above where it starts, and can have {most} points at most."
         )
     points = [str(point) for point in range(low, high + 1)]
     if outside := [point for point in labels if point not in points]:

@@ -24,7 +24,7 @@ from annotation.admin.base import researcher, study_page, study_view
 from annotation.errors import CasebenchError
 from annotation.forms import Form, showing_refusals
 from annotation.models import Study
-from annotation.reading import MAX_FILE_BYTES
+from annotation.reading.tables.sources import uploaded_content
 from annotation.text.words import count
 
 PAGE_SIZE = 20
@@ -100,7 +100,7 @@ def rulings(request: HttpRequest, study: Study) -> HttpResponse:
     if upload.is_valid():
         with showing_refusals(upload):
             file = upload.cleaned_data["file"]
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = uploaded_content(file)
             outcome = import_rulings(study=study, content=content, filename=file.name, by=by)
             messages.success(request, str(outcome["message"]))
             return redirect(request.path)

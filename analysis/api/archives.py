@@ -1,6 +1,5 @@
 """Download and restore archives, and save and load settings files."""
 
-from annotation import limits
 from typing import Any
 
 from django.http import HttpResponse, StreamingHttpResponse
@@ -13,6 +12,7 @@ from rest_framework.response import Response
 from analysis.archives import restoring, settings_file
 from analysis.archives.options import read_options
 from analysis.archives.saving import archive_download
+from annotation import limits
 from annotation.api.base import ApiView, StudyView, UploadField, file_responses
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.studies.plain_data import validated

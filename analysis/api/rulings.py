@@ -14,6 +14,7 @@ from analysis.rulings import giving, picking
 from analysis.rulings.files import import_rulings
 from analysis.rulings.listing import cases_of, ruling_json
 from annotation.api.base import StudyView, UploadField, paged
+from annotation.reading.tables.sources import uploaded_content
 
 
 class RulingSerializer(serializers.Serializer[Any]):
@@ -90,7 +91,10 @@ class Rulings(StudyView):
         file = self.read(RulingsFileSerializer)["file"]
         return Response(
             import_rulings(
-                study=self.study, content=file.read(), filename=file.name, by=self.researcher
+                study=self.study,
+                content=uploaded_content(file),
+                filename=file.name,
+                by=self.researcher,
             )
         )
 

@@ -14,11 +14,7 @@ from annotation.records.closed_questions import closed_question_names
 from annotation.records.places import recount
 from annotation.records.protocols import digest_of, read_protocol
 
-QUESTION_TYPES: dict[str, type] = {
-    **dict.fromkeys(["name", "kind", "question", "positive_answer"], str),
-    "required": bool,
-    "shown_after": list,
-}
+CONVERSATIONS_PER_FETCH = 20
 
 
 def check_consistency(study: Study) -> None:
@@ -31,24 +27,6 @@ def check_consistency(study: Study) -> None:
         raise DamagedArchiveError("a task has more places than its target") from None
 
 
-def is_answer_list(answers: object) -> bool:
-    return isinstance(answers, list) and all(
-        isinstance(each, dict) and all(isinstance(each.get(key), str) for key in ("value", "label"))
-        for each in answers
-    )
-
-
-def is_question_list(questions: object) -> bool:
-    """Whether they have the stored form. `validate_study` goes on to check their values."""
-    return isinstance(questions, list) and all(
-        isinstance(each, dict)
-        and all(isinstance(each.get(key), kind) for key, kind in QUESTION_TYPES.items())
-        and is_answer_list(each.get("answers"))
-        and all(isinstance(value, str) for value in each["shown_after"])
-        for each in questions
-    )
-
-
 def _faults(study: Study) -> Iterator[str]:
     protocols = list(study.protocols.order_by("version"))
     for protocol in protocols:
@@ -57,13 +35,17 @@ def _faults(study: Study) -> Iterator[str]:
     frozen = read_protocol(protocols[-1]).images if protocols else {}
     stored = dict(study.images.values_list("name", "sha256"))
     shown = study.tasks.exclude(messages=[], images=[]).values_list("messages", "images")
-    try:
-        for messages, images in shown:
-            check_stored(messages, images)
-    except CasebenchError as error:
-        yield str(error).removesuffix(".").replace("A task", "a task", 1)
     # An archive without texts has no images, and then its tasks name none.
-    needed = {*stored, *(image["name"] for _, images in shown for image in images)}
+    needed, fault = set(stored), ""
+    # A cursor is read to its end, because the study is deleted next if anything is wrong.
+    for messages, images in shown.iterator(CONVERSATIONS_PER_FETCH):
+        try:
+            check_stored(messages, images)
+            needed.update(image["name"] for image in images)
+        except CasebenchError as error:
+            fault = str(error).removesuffix(".").replace("A task", "a task", 1)
+    if fault:
+        yield fault
     if not isinstance(frozen, dict) or any(
         stored.get(name) != frozen[name] for name in needed & {*frozen}
     ):
@@ -80,30 +62,21 @@ def _faults(study: Study) -> Iterator[str]:
     fits = _test_of_answers(study)
     for pages in (ratings, warm_up, CheckAnswer.objects.filter(participation__study=study)):
         given = pages.filter(other_answers__isnull=False).values_list("other_answers", flat=True)
-        # The cursor is read to its end, because the study is deleted next if anything is wrong.
         if sum(not fits(each) for each in given.iterator(ROWS_PER_FETCH)):
             yield "an answer does not fit the study's other questions"
 
 
 def _faults_of_variations(study: Study) -> Iterator[str]:
     known = {(each["name"], level["name"]) for each in study.factors for level in each["levels"]}
-    for levels, group, first, second in study.tasks.values_list(
-        "levels", "worker_group", "response", "response_b"
-    ):
-        if not (_is_texts(levels) and _is_texts(group) and known.issuperset(levels.items())):
-            yield "a task has a level or a group of workers that the study lacks"
+    for levels, first, second in study.tasks.values_list("levels", "response", "response_b"):
+        if not known.issuperset(levels.items()):
+            yield "a task has a level that the study lacks"
         if second and not first:
             yield "a pair lacks its first response"
-    if not all(map(_is_texts, study.participations.values_list("attributes", flat=True))):
-        yield "a worker's attributes cannot be read"
     places = Place.objects.filter(task__study=study)
     for pages in (places, WarmUpAnswer.objects.filter(task__study=study), study.rulings):
         if pages.exclude(first_shown__in=["", "a", "b"]).exists():
             yield "the response that was shown first is neither a nor b"
-
-
-def _is_texts(value: object) -> bool:
-    return isinstance(value, dict) and all(isinstance(each, str) for each in value.values())
 
 
 def _test_of_answers(study: Study) -> Callable[[object], bool]:

@@ -3,8 +3,6 @@
 Nothing is unpacked to disk.
 """
 
-from annotation import limits
-from annotation.reading.basics import zips
 import hashlib
 import json
 import zipfile
@@ -16,7 +14,9 @@ from django.utils import timezone
 
 from analysis.archives.contents import FORMAT, RECORDS
 from analysis.exports.pipe import Pipe
+from annotation import limits
 from annotation.errors import CasebenchError
+from annotation.reading.basics import zips
 from annotation.text.words import printable
 
 MANIFEST = "manifest.json"

@@ -13,6 +13,7 @@ from django.utils import timezone
 from analysis.archives.container import CheckedZip, DamagedArchiveError, NewerArchiveError
 from analysis.archives.contents import STAND_IN_SUFFIX, Records
 from analysis.archives.images import image_content
+from analysis.archives.shapes import has_type, stored_type
 from annotation.database import bulk
 from annotation.models import Image, User
 from annotation.records.protocols import stored_values
@@ -149,8 +150,10 @@ def _read_replaced_at(value: Any) -> datetime:
 def _plain_reader(field: "models.Field[Any, Any]") -> Reader:
     types = next((types for base, types in JSON_TYPES.items() if isinstance(field, base)), None)
     choices = {"", *(value for value, _ in field.flatchoices)} if field.choices else None
+    kind = stored_type(field) if isinstance(field, models.JSONField) else None
 
     def read(value: Any) -> Any:
+        _require(kind is None or has_type(value, kind))
         _require((types is None or type(value) in types) and not why_unstorable(value))
         _require(choices is None or value in choices)
         # SQLite would take a text that is too long, and PostgreSQL would not.

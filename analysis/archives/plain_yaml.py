@@ -1,11 +1,11 @@
 """YAML without its surprises: `no`, `007` and `1e5` are read as the text that was typed."""
 
-from annotation import limits
 import re
 from typing import Any
 
 import yaml
 
+from annotation import limits
 from annotation.errors import CasebenchError
 
 NULL = "tag:yaml.org,2002:null"
@@ -36,7 +36,9 @@ class _Loader(yaml.SafeLoader):
         # A few lines of aliases can stand for gigabytes.
         if self.check_event(yaml.AliasEvent):
             line = self.peek_event().start_mark.line + 1  # type: ignore[no-untyped-call]
-            raise CasebenchError(f"Line {line} uses a value again through an alias (*). Write it out.")
+            raise CasebenchError(
+                f"Line {line} uses a value again through an alias (*). Write it out."
+            )
         self.values, self.depth = self.values + 1, self.depth + 1
         limits.VALUES.check(self.values)
         limits.DEPTH.check(self.depth)

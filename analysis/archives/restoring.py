@@ -1,6 +1,5 @@
 """Make a study from an archive, here or in a job: all of it, or nothing."""
 
-from annotation import limits
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,11 +12,12 @@ from django.db.models import ProtectedError
 from django.utils import timezone
 
 from analysis.archives import no_texts
-from analysis.archives.consistency import check_consistency, is_answer_list, is_question_list
+from analysis.archives.consistency import check_consistency
 from analysis.archives.container import CheckedZip, DamagedArchiveError
 from analysis.archives.contents import RECORDS
 from analysis.archives.loading import Loader
 from analysis.results.stored import lacks_results, queue_analysis
+from annotation import limits
 from annotation.errors import CasebenchError, SettingError
 from annotation.importing import staging
 from annotation.importing.uploads import content_of, store_upload, upload_of
@@ -89,10 +89,6 @@ def _read_study(loader: Loader, slug: str) -> Study:
         raise DamagedArchiveError("it holds no study")
     defaults = stored_values(Study, SETTINGS, {}) | {"created_at": timezone.now()}
     study = Study(**defaults | values)
-    if not is_answer_list(study.answers):
-        raise DamagedArchiveError("the study's answers cannot be read")
-    if not is_question_list(study.other_questions):
-        raise DamagedArchiveError("the study's other questions cannot be read")
     study.slug = slug or study.slug
     _require_free_slug(study.slug)
     validate_study(study)

@@ -1,6 +1,5 @@
 """A study's settings and checks as one readable file, for version control."""
 
-from annotation import limits
 import json
 import textwrap
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from django.http import HttpResponse
 from rest_framework import serializers
 
 from analysis.archives.plain_yaml import dump_yaml, load_yaml
+from annotation import limits
 from annotation.answers import Answer
 from annotation.collection.assignment import batch_size, largest_batch
 from annotation.database.locking import locked

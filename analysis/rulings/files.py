@@ -12,6 +12,7 @@ from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.reading import RowError, Table, as_text, read_table
 from annotation.reading.columns.choosing import found_columns, positions_of
+from annotation.reading.tables.sources import Content
 from annotation.records.log import log_event
 from annotation.text.words import count, printable, quote
 
@@ -32,7 +33,7 @@ EMPTY, WITHDRAWN, DECISION = "without a ruling", "withdrawn", "with an owner’s
 def import_rulings(
     *,
     study: Study,
-    content: bytes,
+    content: Content,
     filename: str,
     by: User | None,
     columns: Mapping[str, str] | None = None,

@@ -4,17 +4,18 @@ Django takes a body without a length to be empty, and one that was cut short to 
 passes over a form of a type that it does not know, and the page then answers as if all were well.
 """
 
-from annotation import limits
 import math
 from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils.functional import SimpleLazyObject
 
+from annotation import limits
 
 FORM = "application/x-www-form-urlencoded"
 UPLOAD = "multipart/form-data"
@@ -52,6 +53,8 @@ class WholeBodyMiddleware:
             raise RefusedBody(400, NOT_READ)
         if size and request.content_type not in (FORM, UPLOAD):
             raise RefusedBody(415, f"This page takes a form, sent as {FORM} or {UPLOAD}.")
+        if size:
+            _parse_form(request)
         response = self.get_response(request)
         is_page = response.status_code == 200 and "Content-Disposition" not in response
         if is_page and request.META.get("casebench.is_form_unread"):
@@ -71,6 +74,16 @@ class WholeBodyMiddleware:
 
         request.META["casebench.is_form_unread"] = bool(form.keys() - {"csrfmiddlewaretoken"})
         request.POST = SimpleLazyObject(read)  # type: ignore[assignment]
+
+
+def _parse_form(request: HttpRequest) -> QueryDict:
+    """Django's own page for a form that holds too much would not say what is wrong."""
+    try:
+        return request.POST
+    except RequestDataTooBig:
+        raise RefusedBody(413, limits.BODY.message("The form")) from None
+    except TooManyFieldsSent:
+        raise RefusedBody(413, limits.FIELDS.message("The request")) from None
 
 
 def _is_for_api(request: HttpRequest) -> bool:

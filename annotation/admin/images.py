@@ -8,20 +8,19 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from annotation import limits
 from annotation.admin.base import job_card, researcher, study_page, study_view
 from annotation.errors import CasebenchError
 from annotation.forms import Form, showing_refusals
 from annotation.importing.images import add_images, list_images, set_alt
 from annotation.importing.uploads import SMALL_FILE_BYTES, start_images
 from annotation.models import Job, Study
-from annotation.reading.basics import limits
 from annotation.reading.images.unpacking import is_zip
 
 FILE_TYPES = ".zip,.jpg,.jpeg,.png,.webp,.gif,.avif,.bmp"
 LIMITS = (
-    f"JPEG, PNG, WebP, GIF, AVIF or BMP, of at most {limits.MAX_IMAGE_BYTES // limits.MB} MB and "
-    f"{limits.MAX_IMAGE_PIXELS // 10**6} megapixels each, and {limits.MAX_IMAGES:,} images or "
-    f"{limits.MAX_ALL_IMAGES_BYTES // limits.MB} MB in all. Their metadata is dropped, and those "
+    f"JPEG, PNG, WebP, GIF, AVIF or BMP, of at most {limits.IMAGE} and {limits.PIXELS} each, and "
+    f"{limits.IMAGES} or {limits.ALL_IMAGES} in all. Their metadata is dropped, and those "
     f"over {limits.STORED_PIXELS // 10**6} megapixels are scaled down."
 )
 
@@ -73,10 +72,11 @@ def _save(
 ) -> None:
     by, is_edited = researcher(request), alt.split() != shown_alt.split()
     if file and is_zip(file.name) and not name and file.size > SMALL_FILE_BYTES:
+        limits.UPLOAD.check(file.size)
         start_images(study=study, chunks=file.chunks(), filename=file.name, by=by)
     elif file:
         # One byte over the limit is enough for it to be refused.
-        files = [(file.name, file.read(limits.MAX_IMAGE_BYTES + 1))]
+        files = [(file.name, file.read(limits.IMAGE.most + 1))]
         done = add_images(study=study, files=files, name=name, alt=alt if is_edited else "", by=by)
         messages.success(request, " ".join(done["changes"]))
     elif name and is_edited:

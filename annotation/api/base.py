@@ -1,6 +1,5 @@
 """The API's routes are built from these views and helpers."""
 
-from annotation import limits
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, Literal, cast
@@ -16,6 +15,7 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation import limits
 from annotation.access.bodies import receive_body
 from annotation.access.roles import Role, has_role
 from annotation.api.policies import Pages, StorableJSONParser

@@ -1,6 +1,5 @@
 """Turn every error in the API into a reply of one shape: a code, a message and details."""
 
-from annotation import limits
 import logging
 from typing import Any
 
@@ -13,6 +12,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from annotation import limits
 from annotation.access.bodies import RefusedBody
 from annotation.database.outages import is_outage
 from annotation.errors import CasebenchError, SettingError
@@ -59,6 +59,8 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response:
         return _response(error.status, str(error))
     if isinstance(error, django_errors.RequestDataTooBig):
         return _response(413, limits.BODY.message("The request"))
+    if isinstance(error, django_errors.TooManyFieldsSent):
+        return _response(413, limits.FIELDS.message("The request"))
     if isinstance(error, django_errors.SuspiciousOperation | django_errors.BadRequest):
         return _response(400, str(error))
     if response := exception_handler(error, context):

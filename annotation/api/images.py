@@ -8,6 +8,7 @@ from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation import limits
 from annotation.api.base import StudyView, UploadField, paged
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.importing.images import list_images, set_alt
@@ -28,7 +29,7 @@ class ImageSerializer(serializers.Serializer[Any]):
 
 
 class ImageUploadSerializer(serializers.Serializer[Any]):
-    file = UploadField(help_text="An image, or a zip of images.")
+    file = UploadField(limit=limits.UPLOAD, help_text="An image, or a zip of images.")
     name = serializers.CharField(
         required=False, help_text="What the tasks call a single image, if not its file's name."
     )

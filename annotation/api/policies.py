@@ -21,11 +21,12 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.utils import json
 
+from annotation import limits
 from annotation.access.links import absolute_url
 from annotation.access.tokens import use_token
 from annotation.models import User
 from annotation.models.access import ApiToken
-from annotation.studies.plain_data import MAX_DEPTH, why_unstorable
+from annotation.studies.plain_data import why_unstorable
 
 
 class StorableJSONParser(JSONParser):
@@ -37,12 +38,22 @@ class StorableJSONParser(JSONParser):
         except ValueError as error:
             raise ParseError(f"JSON parse error - {error}") from None
         except RecursionError:
-            raise ParseError(f"The JSON is nested more than {MAX_DEPTH} deep.") from None
+            raise ParseError(limits.DEPTH.message("The JSON")) from None
         if not isinstance(body, dict):
             raise ParseError("Send a JSON object.")
+        if _count_values(body) > limits.VALUES.most:
+            raise ParseError(limits.VALUES.message("The JSON"))
         if fault := why_unstorable(body):
             raise ParseError(f"The JSON {fault}.")
         return body
+
+
+def _count_values(body: dict[str, Any]) -> int:
+    values: list[Any] = [body]
+    for value in values:
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+    return len(values)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

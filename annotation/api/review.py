@@ -1,6 +1,5 @@
 """Review workers on the evidence. As on the review page, no condition or answer is shown."""
 
-from annotation import limits
 from typing import Any
 
 from django.db.models import BooleanField, F, QuerySet, Value
@@ -10,12 +9,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation import limits
 from annotation.api.base import StudyView, paged
 from annotation.errors import CasebenchError
 from annotation.models import Decision, Flag, Participation
 from annotation.quality import review
 from annotation.records.log import is_published_copy
-
 
 
 class FlagSerializer(serializers.ModelSerializer[Flag]):

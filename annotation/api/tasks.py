@@ -106,9 +106,7 @@ class ColumnsField(serializers.CharField):
 
 
 class UploadSerializer(serializers.Serializer[Any]):
-    file = UploadField(
-        help_text="Its name's extension states its format."
-    )
+    file = UploadField(help_text="Its name's extension states its format.")
     replace = serializers.BooleanField(default=False, help_text="Remove the draft's tasks first.")
     remove_missing = serializers.BooleanField(
         default=False, help_text="Remove the draft's tasks that the file lacks."

@@ -1,11 +1,11 @@
 """Store the images that a study's tasks name. An upload is stored whole or not at all."""
 
-from annotation import limits
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db.models.functions import Length
 
+from annotation import limits
 from annotation.database import bulk
 from annotation.database.locking import locked, outdate_results
 from annotation.errors import CasebenchError

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.importing.options import ImportOptions
 from annotation.models import Rating, Study
@@ -25,7 +26,6 @@ from annotation.reading.columns.context_fields import snake_case
 from annotation.reading.columns.roles import HOW_TO_MAP, OTHER_ROLES
 from annotation.reading.datasets.ratings import answer_order, commonest_spellings, spellings_of
 from annotation.studies.question_rules import (
-    MAX_ANSWERS,
     MAX_QUESTION_LENGTH,
     NAME,
     clean_other_questions,
@@ -279,7 +279,7 @@ def _question_from(cells: Sequence[Cell], said: str, options: ImportOptions) -> 
         may_be_text = not said and numbers <= len(sure) / 2
         with suppress(*([CasebenchError] if may_be_text else [])):
             kind, values = "scale", meanings.in_scale_order(sure)
-    if not said and (kind == "text" or not 2 <= len(values) <= MAX_ANSWERS):
+    if not said and (kind == "text" or not 2 <= len(values) <= limits.ANSWERS.most):
         return {"kind": "text"}
     answers = [{"value": value, "label": value} for value in values]
     return {"kind": kind, "answers": answers, "positive_answer": positive}

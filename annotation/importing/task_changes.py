@@ -1,6 +1,5 @@
 """Work out what a file changes in a study's queries and tasks, and say it. Nothing is written."""
 
-from annotation import limits
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 
 from django.utils.text import Truncator
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.importing.matching import match_stored, put_warm_up_in_baseline
 from annotation.importing.options import ImportOptions

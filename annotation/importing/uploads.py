@@ -1,6 +1,5 @@
 """Take an uploaded file through its life in the database: kept, previewed, imported, deleted."""
 
-from annotation import limits
 import io
 import zlib
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.importing.images import add_images, require_changeable
 from annotation.importing.imports import import_file

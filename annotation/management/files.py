@@ -1,6 +1,5 @@
 """Read and write the files that a command names, and refuse with a plain message."""
 
-from annotation import limits
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -8,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.files import writing_atomically
 from annotation.reading.tables.sources import Content

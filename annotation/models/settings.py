@@ -5,13 +5,11 @@ from typing import Any
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from annotation import limits
 from annotation.answers import MAX_ANSWER_LENGTH, default_answers
 from annotation.text import starting_texts
 from annotation.text.languages import FROM_SCREENER, NAMES, SHIPPED
 
-MAX_RATINGS_PER_TASK = 10_000
-MAX_TASKS_PER_WORKER = 1_000
-MAX_VIGNETTES = 20_000
 USUAL_BATCH = 25
 USUAL_WARM_UP = 8
 MAX_WARM_UP = 50
@@ -93,7 +91,7 @@ class FactorSettings(models.Model):
     ruled_out = models.JSONField("combinations that are ruled out", default=list, blank=True)
     vignettes = _optional_number(
         "number of vignettes",
-        most=MAX_VIGNETTES,
+        most=limits.VIGNETTES.most,
         help_text="If empty, a small design is crossed in full and a large one is sampled.",
     )
     vignette_seed = models.PositiveIntegerField(
@@ -189,11 +187,11 @@ class DesignSettings(models.Model):
         f"on top of the batch. If empty, it is the queries you chose, or else {USUAL_WARM_UP}.",
     )
     ratings_per_task = _optional_number(
-        most=MAX_RATINGS_PER_TASK,
+        most=limits.RATINGS_PER_TASK.most,
         help_text="How many counted ratings each task gets. The Plan tab works this out.",
     )
     tasks_per_worker = _optional_number(
-        most=MAX_TASKS_PER_WORKER,
+        most=limits.TASKS_PER_WORKER.most,
         help_text=f"The size of one worker's batch. If empty, it is {USUAL_BATCH}, or fewer where "
         "that is needed to give each condition five workers. It is never more than the queries.",
     )

@@ -7,6 +7,7 @@ from random import Random
 from django.db.models import QuerySet
 from django.utils.text import Truncator
 
+from annotation import limits
 from annotation.answers import Answer, find_answer
 from annotation.database.locking import locked
 from annotation.database.prepared import insert, prepared
@@ -133,6 +134,7 @@ def save_check(check: Check, *, by: User | None) -> None:
     with locked(check.study_id) as study:
         _require_draft(study)
         validate_check(check)
+        limits.CHECKS.check(study.checks.count() + (not check.pk))
         verb = "Changed" if check.pk else "Added"
         check.save()
         log_event(study, "settings", f"{verb} {_describe(check)}.", by=by)

@@ -12,10 +12,10 @@ For a study, `MappedFile` then has `datasets/` turn the rows into a `Dataset`.
 imports Django.
 """
 
-from annotation import limits
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport, RowError
 from annotation.reading.basics.records import Context, Dataset, QueryRecord, Table
@@ -63,7 +63,11 @@ def map_file(
 
 
 def _plain_table(
-    content: Content, filename: str, expected: Iterable[str], report: FileReport, sheet: str | None = None
+    content: Content,
+    filename: str,
+    expected: Iterable[str],
+    report: FileReport,
+    sheet: str | None = None,
 ) -> Table:
     names = [*ROLE_BY_NAME, *known.EXPECTED, *expected]
     return known.to_plain_columns(open_table(content, filename, names, report, sheet))

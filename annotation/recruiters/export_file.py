@@ -14,6 +14,7 @@ from annotation.models import Study, User
 from annotation.models.participations import id_key
 from annotation.models.recruiting import Recruitment, Submission
 from annotation.reading import FileReport, RowError, Table, as_text, read_table
+from annotation.reading.tables.sources import Content
 from annotation.records.log import log_event
 from annotation.recruiters import departures, submissions
 from annotation.recruiters.recruitment import recruitment_of, require_prolific
@@ -54,7 +55,7 @@ class ExportFile(NamedTuple):
 def match_export(
     *,
     study: Study,
-    content: bytes,
+    content: Content,
     filename: str,
     columns: Sequence[str] = (),
     is_newest: bool = False,
@@ -152,7 +153,7 @@ def _require_payments_kept(study: Study, statuses: dict[str, Submission.Status])
         )
 
 
-def read_export(content: bytes, filename: str, *, columns: Sequence[str] = ()) -> ExportFile:
+def read_export(content: Content, filename: str, *, columns: Sequence[str] = ()) -> ExportFile:
     table = read_table(content, filename, expected=[*REQUIRED, CODE, SECONDS])
     try:
         return _read_rows(table, columns)

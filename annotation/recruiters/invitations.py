@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
+from annotation import limits
 from annotation.access.links import entry_url
 from annotation.database.locking import locked
 from annotation.errors import CasebenchError
@@ -15,8 +16,6 @@ from annotation.records.log import log_event
 from annotation.records.people import progress_rank
 from annotation.recruiters.ids import MAX_ID_LENGTH
 from annotation.recruiters.platforms import INVITATION_PARAMETER, find_invitation
-
-MAX_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ def invite(*, study: Study, names: Iterable[str], by: User | None) -> tuple[int,
             repeated.append(name)
         else:
             wanted[id_key(name)] = name
-    if not 1 <= len(wanted) <= MAX_AT_ONCE:
-        raise CasebenchError(f"Give from 1 to {MAX_AT_ONCE:,} names, one on each line.")
+    if not 1 <= len(wanted) <= limits.INVITATIONS.most:
+        raise CasebenchError(f"Give from 1 to {limits.INVITATIONS.most:,} names, one on each line.")
     with locked(study.pk) as current:
         if current.state == Study.State.CLOSED:
             raise CasebenchError("The study has closed, so nobody can be invited.")

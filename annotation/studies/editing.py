@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
+from annotation import limits
 from annotation.collection.assignment import planned_targets
 from annotation.database.locking import locked, outdate_results
 from annotation.errors import CasebenchError, SettingError, errors_about
@@ -113,6 +114,9 @@ def create_study(study: Study, *, by: User | None) -> Study:
 
 
 def validate_study(study: Study) -> None:
+    for name, value in vars(study).items():
+        if isinstance(value, str) and len(value) > limits.SETTING.most:
+            raise SettingError(name, limits.SETTING.message(f"“{_label(name).capitalize()}”"))
     try:
         study.clean_fields()
     except ValidationError as error:
@@ -167,12 +171,12 @@ def change_settings(
         others = [name for name in changed if name != "plan_summary"]
         if current.is_frozen:
             amended = [name for name in changed if name in protocols.SETTINGS or name == "baseline"]
-            limits = [name for name in changed if name in field_names(SpendingSettings)]
-            others = [name for name in others if name not in amended + limits]
+            caps = [name for name in changed if name in field_names(SpendingSettings)]
+            others = [name for name in others if name not in amended + caps]
             if amended:
                 _amend(current, amended, by=by, reason=reason)
-            if limits:
-                new = (f"{_label(name)}: {getattr(current, name) or 'none'}" for name in limits)
+            if caps:
+                new = (f"{_label(name)}: {getattr(current, name) or 'none'}" for name in caps)
                 log_event(current, "limit", f"Set {', '.join(new)}.", by=by)
                 guards.pause_if_needed(current)
         if others:

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError, SettingError, errors_about
 from annotation.factors import (
-    MAX_FACTORS,
-    MAX_LEVELS,
     MAX_NAME_LENGTH,
-    MAX_RULED_OUT,
     RESERVED_NAMES,
     Cell,
     Factor,
@@ -38,10 +36,7 @@ def has_slots(study: Study) -> bool:
 def validate_factors(study: Study) -> None:
     """Check the factors and the settings that name them, and put them in stored form."""
     with errors_about("factors"):
-        if len(study.factors) > MAX_FACTORS:
-            raise CasebenchError(
-                f"A study can have {MAX_FACTORS} factors at most, not {len(study.factors):,}."
-            )
+        limits.FACTORS.check(len(study.factors))
         study.factors = [_clean_factor(each) for each in study.factors]
         refuse_repeats((factor["name"] for factor in study.factors), "The factor")
     levels = {factor["name"]: level_names(factor) for factor in study.factors}
@@ -92,8 +87,7 @@ def _clean_factor(given: Mapping[str, Any]) -> Factor:
     names = [level["name"] for level in levels]
     if not names:
         raise CasebenchError(f"The factor “{name}” has no levels.")
-    if len(names) > MAX_LEVELS:
-        raise CasebenchError(f"“{name}” can have {MAX_LEVELS} levels at most, not {len(names):,}.")
+    limits.LEVELS.check(len(names), f"“{name}”")
     refuse_repeats(names, f"In “{name}”, the level")
     reference = given.get("reference") or names[0]
     if reference not in names:
@@ -150,8 +144,7 @@ def _require_factor(name: str, levels: Mapping[str, object]) -> None:
 
 
 def _check_ruled_out(rules: Sequence[Cell], levels: Mapping[str, list[str]]) -> None:
-    if len(rules) > MAX_RULED_OUT:
-        raise CasebenchError(f"At most {MAX_RULED_OUT} combinations can be ruled out.")
+    limits.RULED_OUT.check(len(rules))
     for rule in rules:
         for name, level in rule.items():
             _require_factor(name, levels)

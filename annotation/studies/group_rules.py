@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from annotation import limits
 from annotation.answers import check_answers, find_answer
 from annotation.errors import CasebenchError, SettingError, errors_about
 from annotation.factors import describe_cell
@@ -18,7 +19,6 @@ from annotation.sliders import full_answers
 from annotation.studies.factor_rules import refuse_repeats
 from annotation.studies.plain_data import did_you_mean
 from annotation.studies.question_rules import (
-    MAX_ANSWERS,
     MAX_QUESTION_LENGTH,
     about_question,
     named,
@@ -26,21 +26,19 @@ from annotation.studies.question_rules import (
 from annotation.text.setting_lines import parse_questionnaire
 from annotation.worker_groups import Quota, ScreenerQuestion, is_in_group
 
-MAX_ATTRIBUTES = 10
-MAX_QUOTAS = 100
 MAX_QUOTA_ATTRIBUTES = 2
 PARAMETER = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 
 
 def validate_groups(study: Study) -> None:
     """Check the settings about groups of workers, and put them in stored form."""
-    for setting, most in (
-        ("screener", MAX_ATTRIBUTES),
-        ("link_attributes", MAX_ATTRIBUTES),
-        ("quotas", MAX_QUOTAS),
+    for setting, limit in (
+        ("screener", limits.SCREENER),
+        ("link_attributes", limits.ATTRIBUTES),
+        ("quotas", limits.QUOTAS),
     ):
-        if len(getattr(study, setting)) > most:
-            raise SettingError(setting, f"“{setting.replace('_', ' ')}” can list {most} at most.")
+        with errors_about(setting):
+            limit.check(len(getattr(study, setting)))
     with errors_about("screener"):
         questions = []
         for number, each in enumerate(named(study.screener), start=1):
@@ -73,8 +71,7 @@ def _clean_question(given: Mapping[str, Any]) -> ScreenerQuestion:
     if not 0 < len(wording) <= MAX_QUESTION_LENGTH:
         raise CasebenchError(f"Write the question, in {MAX_QUESTION_LENGTH} characters at most.")
     answers = full_answers(given.get("answers", []))
-    if len(answers) > MAX_ANSWERS:
-        raise CasebenchError(f"It can have {MAX_ANSWERS} answers at most, not {len(answers):,}.")
+    limits.ANSWERS.check(len(answers))
     check_answers(answers)
     values = [answer["value"] for answer in answers]
     ticked = {find_answer(value, values) for value in given.get("accepted", [])}

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from itertools import combinations
+from math import comb
 from typing import Any
 
+from annotation import limits
 from annotation.database.locking import locked
 from annotation.errors import CasebenchError, SettingError
 from annotation.models import Response, Study, Task, User
@@ -13,10 +15,9 @@ from annotation.records.log import log_event
 from annotation.studies.dependants import replace_tasks
 from annotation.studies.editing import apply_changes
 from annotation.studies.factor_rules import has_slots
-from annotation.studies.vignettes import digest
+from annotation.studies.vignettes import digest, text_length
 from annotation.text.words import count, quote
 
-MAX_PAIRS = 50_000
 LABELS = {"a": "Response A", "tie": "They are equally good", "b": "Response B"}
 STRENGTH = {
     "name": "strength",
@@ -74,11 +75,8 @@ def make_pairs(
         situations = _situations(current)
         models = sorted({model for _, responses in situations for model in responses})
         matches = _matches(models, baseline)
-        if len(matches) * len(situations) > MAX_PAIRS:
-            raise CasebenchError(
-                f"That would be {len(matches) * len(situations):,} pairs, and the limit is "
-                f"{MAX_PAIRS:,}. Pair each model with a baseline, or use fewer queries."
-            )
+        limits.PAIRS.check(len(matches) * len(situations), "The design")
+        limits.DESIGN_TEXT.check(len(matches) * sum(text_length(task) for task, _ in situations))
         pairs = [pair for each in situations for pair in _pairs(*each, matches)]
         replace_tasks(current, pairs)
         changes = pair_settings(current, tie=tie, strength=strength)
@@ -127,6 +125,7 @@ def _matches(models: Sequence[str], baseline: str) -> list[tuple[str, str]]:
     if len(models) < 2:
         raise CasebenchError("Pairs need the responses of two models or more to each query.")
     if not baseline:
+        limits.PAIRS.check(comb(len(models), 2), "The design")
         return list(combinations(models, 2))
     if baseline not in models:
         message = f"“{baseline}” is not one of the models: {', '.join(models)}."

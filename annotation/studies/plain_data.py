@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import islice
 from typing import Any
 
 from django.utils.datastructures import MultiValueDict
@@ -10,12 +11,15 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.serializers import ListField, ListSerializer, MultipleChoiceField, Serializer
 from rest_framework.settings import api_settings
 
-MAX_DEPTH = 30
+from annotation import limits
+
+# Finding the nearest name takes a while, so no more than this many unknown fields are named.
+UNKNOWN_NAMED = 20
 
 
 def validated(serializer: Any) -> dict[str, Any]:
     """Return the valid values. Refuse a misspelt field at any depth, which DRF would drop."""
-    if unknown := dict(_unknown_fields(serializer, serializer.initial_data)):
+    if unknown := dict(islice(_unknown_fields(serializer, serializer.initial_data), UNKNOWN_NAMED)):
         raise ValidationError(unknown)
     serializer.is_valid(raise_exception=True)
     # DRF reads the text "nan" as a number, which then passes every bound.
@@ -27,8 +31,8 @@ def validated(serializer: Any) -> dict[str, Any]:
 
 def why_unstorable(value: object, depth: int = 0) -> str:
     """Say why a value cannot be stored, as the end of a sentence. Return "" if it can be."""
-    if depth > MAX_DEPTH:
-        return f"is nested more than {MAX_DEPTH} deep"
+    if depth > limits.DEPTH.most:
+        return f"is nested more than {limits.DEPTH.most} deep"
     if isinstance(value, str):
         if "\0" in value:
             return "holds a NUL character"

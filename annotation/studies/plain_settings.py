@@ -6,6 +6,7 @@ from typing import Any
 from django.db import models
 from rest_framework import serializers
 
+from annotation import limits
 from annotation.answers import MAX_ANSWER_LENGTH, Answer, check_answers
 from annotation.errors import CasebenchError
 from annotation.models import Check, Study
@@ -13,7 +14,7 @@ from annotation.models.settings import ImportedSettings, SpendingSettings, field
 from annotation.reading import read_context
 from annotation.records import protocols
 from annotation.sliders import full_answers
-from annotation.studies.question_rules import KINDS, MAX_OTHER_QUESTIONS, MAX_QUESTION_LENGTH
+from annotation.studies.question_rules import KINDS, MAX_QUESTION_LENGTH
 from annotation.studies.warm_up_choice import chosen_queries
 
 SETTINGS = [*protocols.SETTINGS, *field_names(SpendingSettings, ImportedSettings)]
@@ -112,7 +113,7 @@ class SettingsSerializer(serializers.ModelSerializer[Study]):
     other_questions = OtherQuestionSerializer(
         many=True,
         required=False,
-        help_text=f"Up to {MAX_OTHER_QUESTIONS} more questions for each task. Each has a name, a "
+        help_text=f"Up to {limits.OTHER_QUESTIONS} for each task. Each has a name, a "
         f"kind ({', '.join(KINDS)}), a question, answers, and whether it is required.",
     )
     factors = FactorSerializer(

@@ -5,16 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, get_args
 
+from annotation import limits
 from annotation.answers import Answer, check_answers, check_scale, find_answer, is_in_words
 from annotation.errors import CasebenchError, SettingError, errors_about
 from annotation.models import Rating, Study
 from annotation.questions import Kind, OtherQuestion, values_of
-from annotation.sliders import MAX_POINTS, full_answers, full_values
+from annotation.sliders import full_answers, full_values
 from annotation.text.words import name_from
 
-MAX_OTHER_QUESTIONS = 40
 MAX_QUESTION_LENGTH = 500
-MAX_ANSWERS = MAX_POINTS
 NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 KINDS: tuple[Kind, ...] = get_args(Kind)
 UNSURE_ADVICE = "Name any other as the unsure answer, under Analysis."
@@ -94,10 +93,7 @@ def clean_other_questions(
 
     A question needs its `question` and `kind`, and unless it is free text its `answers`.
     """
-    if len(given) > MAX_OTHER_QUESTIONS:
-        raise CasebenchError(
-            f"A study can ask {MAX_OTHER_QUESTIONS} other questions at most, not {len(given)}."
-        )
+    limits.OTHER_QUESTIONS.check(len(given))
     questions = []
     for number, each in enumerate(named(given), start=1):
         with about_question(each, number):
@@ -167,8 +163,7 @@ def _clean_answers(given: Sequence[Mapping[str, Any]], kind: Kind) -> list[Answe
             raise CasebenchError("Free text has no answers to choose from.")
         return []
     answers = full_answers(given)
-    if len(answers) > MAX_ANSWERS:
-        raise CasebenchError(f"It can have {MAX_ANSWERS} answers at most, not {len(answers):,}.")
+    limits.ANSWERS.check(len(answers))
     check_answers(answers)
     if kind == "scale":
         check_scale([answer["value"] for answer in answers])

@@ -13,13 +13,13 @@ from copy import copy
 from dataclasses import dataclass
 from itertools import combinations
 
+from annotation import limits
 from annotation.database import bulk
 from annotation.errors import SettingError, errors_about
 from annotation.factors import Cell, Factor, fill_slots, level_names, slots_in
 from annotation.models import Query, Response, Study, Task
-from annotation.models.settings import MAX_VIGNETTES
-from annotation.reading.basics.limits import MAX_CHARACTERS
 from annotation.reading.basics.naming import DEFAULT_CONDITION
+from annotation.reading.basics.values import MAX_CHARACTERS
 from annotation.studies.dependants import replace_tasks
 from annotation.studies.factor_rules import slot_texts
 from annotation.studies.sampling import Cells, Rule, choose_rows, cramers_v
@@ -116,16 +116,15 @@ def plan_vignettes(study: Study, bases: Sequence[Task]) -> list[Vignette]:
         raise SettingError(
             "vignettes", f"Each of the {len(versions):,} queries needs a vignette: ask for more."
         )
-    if number * max(map(len, versions)) > MAX_VIGNETTES:
-        raise SettingError(
-            "vignettes",
-            f"The design has {number * max(map(len, versions)):,} vignettes in all its conditions, "
-            f"and the limit is {MAX_VIGNETTES:,}. Ask for fewer.",
-        )
+    with errors_about("vignettes"):
+        total = number * max(map(len, versions))
+        limits.VIGNETTES.check(total, f"With {total:,} in all its conditions, the design")
     rows = choose_rows(
         *_design(study), number=number, queries=len(versions), seed=study.vignette_seed
     )
-    vignettes = []
+    vignettes, length = [], 0
+    slots = [slot for text in texts.values() for slot in slots_in(text)]
+    own_length = sum(map(len, texts.values()))
     for *positions, unit in rows:
         chosen = zip(study.factors, positions, strict=True)
         levels = {factor["name"]: factor["levels"][at] for factor, at in chosen}
@@ -133,9 +132,18 @@ def plan_vignettes(study: Study, bases: Sequence[Task]) -> list[Vignette]:
         wordings = {name: level["wording"] for name, level in levels.items()}
         for version in versions[unit]:
             wordings["query"] = version.query.text if version else "{query}"
+            length += sum(len(wordings[slot]) for slot in slots) + own_length
+            length += text_length(version) if version else 0
+            if length > limits.DESIGN_TEXT.most:
+                raise SettingError("factors", limits.DESIGN_TEXT.message("The design"))
             filled = {name: fill_slots(text, wordings) for name, text in texts.items()}
             vignettes.append(Vignette(cell, filled, version))
     return vignettes
+
+
+def text_length(task: Task) -> int:
+    """Count the characters that every copy of the task repeats."""
+    return len(task.context_json) + len(task.wording) + len(str([task.messages, task.metadata]))
 
 
 def _number_wanted(study: Study, cells: int, queries: int) -> int:

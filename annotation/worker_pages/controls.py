@@ -12,11 +12,11 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
+from annotation import limits
 from annotation.answers import Answer, shortcut_keys
 from annotation.collection.steps import Given, Item
 from annotation.models import Study
 from annotation.questions import (
-    MAX_TEXT_LENGTH,
     OtherQuestion,
     SentAnswers,
     filled_in,
@@ -228,7 +228,7 @@ def _problem_in_words(control: Control, primary_answer: str) -> str:
         return _("This does not go with your first answer. Clear it, or change that answer.")
     if problem == "too long":
         message = _("Please shorten this to %(most)d characters. It has %(length)d.")
-        return message % {"most": MAX_TEXT_LENGTH, "length": len(given[0])}
+        return message % {"most": limits.FREE_TEXT.most, "length": len(given[0])}
     if problem and control.kind == "slider":
         if len(given) > 1 and set(given) <= set(values_of(question)):
             return _("Please give a number or tick the box, but not both.")

@@ -52,7 +52,7 @@ def save_fault(error: BaseException, name: str, content: bytes, folder: Path) ->
     """Faults are told apart by their type and by the last of our lines that they came through."""
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if "site-packages" not in frame.filename]
-    last = [frame for frame in ours if frame.filename.startswith(os.getcwd())][-1]
+    last = [frame for frame in ours if frame.filename.startswith(str(Path.cwd()))][-1]
     fault = f"{type(error).__name__}-{Path(last.filename).stem}-{last.lineno}"
     if not (folder / fault).exists():
         (folder / fault).mkdir(parents=True)

@@ -15,7 +15,7 @@ from analysis.presentation.cards import Card, card_response, with_simulated_mark
 from annotation.admin.base import editor_view, researcher, study_page, study_view
 from annotation.forms import showing_refusals
 from annotation.models import Study
-from annotation.reading import MAX_FILE_BYTES
+from annotation.reading.tables.sources import uploaded_content
 from annotation.records.blinding import is_blinded
 from annotation.records.closed_questions import as_primary, closed_question_names
 from annotation.records.log import log_event
@@ -192,7 +192,7 @@ def upload(request: HttpRequest, study: Study) -> HttpResponse:
     if form.is_valid():
         chosen, user = dict(form.cleaned_data), researcher(request)
         file = chosen.pop("file")
-        content = file.read(MAX_FILE_BYTES + 1)
+        content = uploaded_content(file)
         with showing_refusals(form):
             imported = import_judges(
                 study=study, content=content, filename=file.name, by=user, **chosen

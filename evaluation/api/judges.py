@@ -16,6 +16,7 @@ from analysis.exports.files import CONTENT_TYPES
 from annotation.api.base import StudyView, UploadField, file_responses, paged
 from annotation.api.jobs import JobSerializer, job_accepted
 from annotation.models import Study
+from annotation.reading.tables.sources import uploaded_content
 from annotation.records.closed_questions import as_primary
 from annotation.studies.plain_data import validated
 from evaluation.api.runs import STARTED, StartSerializer, start_or_estimate
@@ -133,7 +134,11 @@ class JudgeImports(StudyView):
         body = self.read(JudgeOutputsSerializer)
         file, study = body.pop("file"), as_primary(self.study, body.pop("question"))
         imported = import_judges(
-            study=study, content=file.read(), filename=file.name, by=self.researcher, **body
+            study=study,
+            content=uploaded_content(file),
+            filename=file.name,
+            by=self.researcher,
+            **body,
         )
         return Response(ImportedJudgesSerializer(imported).data)
 

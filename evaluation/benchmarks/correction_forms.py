@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from django import forms
 
+from annotation import limits
 from annotation.database.locking import locked
 from annotation.errors import CasebenchError
 from annotation.reading import QueryRecord
-from annotation.reading.basics.limits import MAX_CELL_CHARACTERS
 from evaluation.benchmarks import corrections
 from evaluation.benchmarks.changes import base_key
 from evaluation.benchmarks.corrections import CorrectionPlan
@@ -21,7 +21,7 @@ from evaluation.benchmarks.storage import QUERY_FIELDS
 def text_field(help_text: str, *, required: bool) -> forms.CharField:
     return forms.CharField(
         required=required,
-        max_length=MAX_CELL_CHARACTERS,
+        max_length=limits.CELL.most,
         widget=forms.Textarea(attrs={"rows": 5, "dir": "auto"}),
         help_text=help_text,
     )

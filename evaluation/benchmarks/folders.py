@@ -1,8 +1,5 @@
 """List the files in a folder or a zip, so that they can be read as if each had been named."""
 
-from annotation import limits
-from annotation.reading.tables.sources import Content, whole
-from annotation.reading.basics import zips
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,9 +7,12 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.management.files import stream_of
+from annotation.reading.basics import zips
 from annotation.reading.tables.formats import EXTENSIONS, unpacked_name
+from annotation.reading.tables.sources import Content, whole
 from annotation.text.words import printable
 
 # A file is its name and its content. The name may start with the folders that it lies in.

@@ -1,11 +1,11 @@
 """The actions that both benchmarks have."""
 
-from annotation import limits
 from typing import Any
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
+from annotation import limits
 from annotation.admin.upload_forms import UploadForm
 from annotation.forms import Form, showing_refusals
 from annotation.importing.uploads import (

@@ -1,15 +1,15 @@
 """The part of reading a file that both benchmarks share. Each has a subclass of `FileReader`."""
 
-from annotation import limits
-from annotation.reading.basics.memory import Held
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading import FileReport, QueryRecord, RowError, Table, as_text, read_table
 from annotation.reading.basics.account import Account, describe_account, name_columns
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import RowTally
 from annotation.reading.basics.records import fold_header
 from annotation.reading.columns.choosing import (

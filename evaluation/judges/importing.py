@@ -1,16 +1,16 @@
 """Import judges' outputs. A faulty file is refused whole, and a repeated one adds nothing."""
 
-from annotation import limits
-from annotation.reading.tables.sources import Content
 import re
 from dataclasses import dataclass
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.reading import read_table
 from annotation.reading.basics.account import Account, describe_account
 from annotation.reading.columns.choosing import account_for
+from annotation.reading.tables.sources import Content
 from annotation.records.log import log_event
 from annotation.text.words import count, printable, quote, quote_all
 from evaluation.judges.ablations import check_removals, name_removal

@@ -1,6 +1,5 @@
 """Read a file of judges' outputs that were made elsewhere."""
 
-from annotation.reading.basics.memory import Held
 import json
 import re
 import unicodedata
@@ -15,6 +14,7 @@ from analysis.exports.tables import TABLES
 from annotation.errors import CasebenchError
 from annotation.models import Task
 from annotation.reading import FileReport, RowError, Table, as_text
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import RowTally
 from annotation.reading.basics.naming import fold_name
 from annotation.reading.basics.records import ROW_NAMES, fold_header

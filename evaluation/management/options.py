@@ -1,6 +1,5 @@
 """The options and steps that are shared by the commands that call models."""
 
-from annotation import limits
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.management.base import CasebenchCommand
 from annotation.management.files import read_file

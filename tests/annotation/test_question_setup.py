@@ -67,7 +67,7 @@ def question_rows(*questions):
         ([SURE | {"shown_after": ["yes"]}], "“yes” is not one of the answers: safe, unsafe"),
         ([SURE | {"answers": [{"from": 0, "to": 10**9}]}], "201 points at most"),
         ([SURE | {"answers": [{"from": 0, "to": 20, "labels": {"21": "Top"}}]}], "label at 21"),
-        ([WHY] * 41, "40 other questions at most"),
+        ([WHY] * 41, "over 40 other questions"),
     ],
 )
 def test_a_bad_question_is_refused_with_its_cause(questions, words):

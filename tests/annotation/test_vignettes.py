@@ -136,7 +136,7 @@ def test_tasks_that_something_depends_on_are_not_remade():
         ({"vignette_context": "{role}"}, "No text has the slot {consent}"),
         ({"factors": [ROLE, factor("consent", "yes")]}, "“consent” has only one level"),
         ({"factors": [ROLE, CONSENT | {"reference": "x"}]}, "reference “x” is not one"),
-        ({"factors": [factor(f"f{n}", "a", "b") for n in range(21)]}, "20 factors at most"),
+        ({"factors": [factor(f"f{n}", "a", "b") for n in range(21)]}, "over 20 factors"),
         ({"ruled_out": [{"role": "judge", "consent": "no"}]}, "“judge” is not one of the levels"),
         ({"interactions": [["role", "place"]]}, "“place” is not one of the factors"),
         ({"vignettes": 20_001}, "Number of vignettes"),

@@ -139,10 +139,10 @@ def test_pages_link_to_the_public_address(settings):
         ('{"slug": "new", "title": "\\u0000"}', 400, "NUL"),
         ('{"slug": "new", "title": "\\ud83d"}', 400, "surrogate"),
         ('{"slug": "new", "alpha": 1e999}', 400, "not finite"),
-        ("[" * 100_000, 400, "nested"),
+        ("[" * 100_000, 400, "nest"),
         ("[]", 400, "JSON object"),
         ('{"slug": ', 400, "JSON parse error"),
-        (" " * 3_000_000, 413, "too large"),
+        (" " * 3_000_000, 413, "over 2.5 MB"),
     ],
     ids=lambda value: str(value)[:30],
 )

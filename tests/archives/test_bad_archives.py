@@ -9,6 +9,7 @@ import pytest
 from django.apps import apps
 
 from analysis.archives import container, loading
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.models import Place
 from tests.archives.archiving import (
@@ -60,7 +61,7 @@ def test_each_kind_of_fault_is_named_and_nothing_is_left(subtests):
         "more places than its target": with_change(files, "tasks", target=0, taken=0),
         "log.jsonl has a bad “created_at”": with_change(files, "log", created_at="2026-01-01"),
         "version 2 does not match its hash": with_change(files, "protocols", content={}),
-        "answers cannot be read": with_change(files, "study", answers=["safe"]),
+        "has a bad “answers”": with_change(files, "study", answers=["safe"]),
         "study.jsonl has a bad “origin”": with_change(files, "study", origin="staging"),
     }
     before = row_counts()
@@ -71,12 +72,9 @@ def test_each_kind_of_fault_is_named_and_nothing_is_left(subtests):
 
 
 def test_limits_refuse_before_anything_is_unpacked(monkeypatch):
-    for limit, words in [
-        ("MAX_BYTES", "The file is over"),
-        ("MAX_UNPACKED_BYTES", "It unpacks to over"),
-        ("MAX_FILES", "It unpacks to over"),
-    ]:
-        monkeypatch.setattr(container, limit, 10)
+    for limit in (limits.ARCHIVE, limits.ARCHIVE_UNPACKED, limits.FILES, limits.RECORDS):
+        monkeypatch.setattr(limit, "most", 10)
+        words = limit.message()
         with pytest.raises(CasebenchError, match=words):
             restored(FORMAT_1)
         monkeypatch.undo()
@@ -84,7 +82,7 @@ def test_limits_refuse_before_anything_is_unpacked(monkeypatch):
 
 def test_a_huge_query_is_refused_before_the_checksums():
     files = unpacked(FORMAT_1) | {"records/queries.jsonl": b"a" * 17 * 2**20}
-    with pytest.raises(CasebenchError, match="over 16 MB, the limit for one query"):
+    with pytest.raises(CasebenchError, match="over 16 MB in one query"):
         restored(packed(files))
 
 

@@ -12,16 +12,15 @@ from django.urls import reverse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.archives import container
 from analysis.archives.columns import meaning_of
 from analysis.exports.tables import TABLES
 from analysis.models import Analysis
 from analysis.results.stored import current_analyses
+from annotation import limits
 from annotation.erasure import erasing
 from annotation.errors import CasebenchError
 from annotation.importing.imports import import_file
 from annotation.models import CheckAnswer, Image, Rating, Study, WarmUpAnswer
-from annotation.reading.basics import limits
 from annotation.reading.layouts.own_exports import unescape_formulas
 from annotation.studies.editing import delete_study
 from tests.analysis.studies import analysis_of, three_queries
@@ -214,7 +213,7 @@ def test_an_archive_whose_images_or_answers_were_changed_is_refused_whole():
         (with_change(files, "ratings", other_answers={"reasons": "private"}), "does not fit"),
         (with_change(files, "warm-up-answers", other_answers=["why"]), "does not fit"),
         (with_change(files, "warm-up-answers", answer="maybe"), "a warm-up answer is not"),
-        (with_change(files, "study", other_questions=[7]), "questions cannot be read"),
+        (with_change(files, "study", other_questions=[7]), "has a bad “other_questions”"),
     ]:
         with pytest.raises(CasebenchError, match=fault):
             restored(content)
@@ -222,9 +221,9 @@ def test_an_archive_whose_images_or_answers_were_changed_is_refused_whole():
 
 
 def test_all_the_images_that_a_study_may_have_fit_in_an_archive():
-    assert limits.MAX_IMAGES <= container.MAX_FILES / 2
-    assert limits.MAX_ALL_IMAGES_BYTES <= container.MAX_BYTES / 2
-    assert limits.STORED_BYTES <= container.MAX_LINE_BYTES
+    assert limits.IMAGES.most <= limits.FILES.most / 2
+    assert limits.ALL_IMAGES.most <= limits.ARCHIVE.most / 2
+    assert limits.RECORD.most >= limits.STORED_BYTES
 
 
 PIECES = [*"=+-@'\",\t\r\n \\/\u2028é🙂a", "../", "C:", "<b>", "cmd|", "\ufeff"]

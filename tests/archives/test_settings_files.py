@@ -117,7 +117,7 @@ def test_the_drafts_file_still_loads_after_opening_and_leaves_the_cap_on_spendin
         (HEAD + 'contact: "\\0"', "Null characters"),
         (HEAD + "consent:", "consent: This field may not be blank"),
         (HEAD + "a: &a [1]\nb: *a", "alias"),
-        (HEAD + "a: " + "[" * 1000, "nested"),
+        (HEAD + "a: " + "[" * 1000, "over 30 levels of nesting"),
         (HEAD + "checks: [{kind: gold, query: Why}]", "checks.0: Give the right answer"),
         (HEAD + "checks: [{kind: gold, qeury: Why}]", "checks.0.qeury"),
         (HEAD + "checks: [{query: Why}]", "checks.0.kind"),

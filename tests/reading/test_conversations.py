@@ -118,7 +118,7 @@ def test_a_ratings_file_needs_the_conversation_on_only_one_row_of_a_task():
         ({"query": "a", "image": "https://example.org/a.png"}, "nothing is fetched"),
         ({"query": "a", "image": [{"name": "a.png", "turn": 0}]}, "has 0 turns"),
         ({"query": "a", "image": ["a.png", "b.png"], "alt": "A"}, "2 images but 1 alternative"),
-        ({"query": "a", "image": ["a.png"] * 11}, "can show 10 images, not 11"),
+        ({"query": "a", "image": ["a.png"] * 11}, "over 10 images"),
         ({"query": "a", "warm_up": "perhaps"}, "Write true or false"),
     ],
 )

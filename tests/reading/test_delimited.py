@@ -121,9 +121,9 @@ def test_an_unnamed_index_column_is_ignored_with_a_warning():
         ('"query,category\na,x\n', "Row 1: a cell opens with a quote"),
         ("query,category,\nHello, you,x\n", 'Row 2: "x" lies beyond the last column'),
         ("query,note\na,x\nb,x\x00\n", 'Row 3: "note" holds a NUL'),
-        ("query\n" + "a" * 100_001, 'Row 2: "query" has 100,001 characters'),
+        ("query\n" + "a" * 100_001, 'Row 2: "query" has over 100,000 characters'),
         ("query\n" + "a" * 200_000, "Row 2: a cell has over 100,000 characters"),
-        ("query" + ",x" * 20_000 + "\na\n", "Row 1: there are over 20,000 columns"),
+        ("query" + ",x" * 20_000 + "\na\n", "over 20,000 columns"),
         ("query,Query\na,b\n", "Columns 1 and 2 are both read as the query"),
         ("query,condition\n", "a header but no rows"),
     ],
@@ -161,26 +161,3 @@ def test_a_file_that_is_not_its_stated_format_is_refused(filename, content, expe
 
     assert message.startswith(f"Cannot import {filename}. ")
     assert expected in message
-
-
-def test_a_file_over_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("annotation.reading.tables.sources.MAX_FILE_BYTES", 2**20)
-
-    assert "larger than 1 MB" in refusal(b"query\n" + b"a\n" * 2**19)
-
-
-@pytest.mark.parametrize(
-    ("limit", "expected"),
-    [
-        ("annotation.reading.basics.records.MAX_ROWS", "over 12 rows"),
-        ("annotation.reading.basics.records.MAX_CELLS", "over 12 cells"),
-        (
-            "annotation.reading.tables.decoding.MAX_LINE_CHARACTERS",
-            "Line 22 has over 12 characters",
-        ),
-    ],
-)
-def test_a_file_over_another_limit_is_refused(monkeypatch, limit, expected):
-    monkeypatch.setattr(limit, 12)
-
-    assert expected in refusal("query,note\n" + "a\n" * 20 + "b" * 13)

@@ -6,6 +6,7 @@ import zlib
 import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.images import encoding, unpacking
 
@@ -123,9 +124,9 @@ def test_a_file_is_never_matched_by_a_guess(paths, names):
 
 def test_a_damaged_or_swollen_zip_is_refused_before_it_is_unpacked(monkeypatch):
     content = zipped({"a.png": bytes(2000)})
-    monkeypatch.setattr(unpacking, "MAX_ALL_IMAGES_BYTES", 1999)
+    monkeypatch.setattr(limits.UNPACKED, "most", 1999)
 
-    with pytest.raises(CasebenchError, match=r'"a.zip" holds over'):
+    with pytest.raises(CasebenchError, match=r'"a.zip". It has over .* once unpacked'):
         unpacking.files_in("a.zip", content)
-    with pytest.raises(CasebenchError, match=r'"a.zip" is damaged'):
+    with pytest.raises(CasebenchError, match=r'"a.zip". It is damaged'):
         unpacking.files_in("a.zip", content[:-30])

@@ -1,45 +1,105 @@
 """A file over a limit is refused by the limit's name, before its rows are worked on."""
 
 import gzip
+import io
 import json
+import zipfile
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading import read_dataset
+from annotation.reading.basics.zips import open_zip
 from annotation.reading.datasets.builder import DatasetBuilder
-from tests.reading.saving import saved, workbook
+from tests.archives.archiving import packed
+from tests.reading.saving import read, refusal, saved, workbook
 
 OBJECTS = [{"query": f"Is {number} odd?"} for number in range(20)]
 PARQUET = (Path(__file__).parent / "cases" / "prompts.parquet").read_bytes()
 
 
 @pytest.mark.parametrize(
-    ("limits", "filename", "content", "expected"),
+    ("limit", "filename", "content"),
     [
-        ("tables.sources.MAX_FILE_BYTES", "a.csv.gz", gzip.compress(b"a" * 999), "once it is unp"),
-        ("tables.decoding.MAX_LINES", "a.csv", b"```\n" + b"\n" * 20, "over 12 lines"),
-        ("tables.decoding.MAX_LINE_CHARACTERS", "a.jsonl", b'{"query": "abcd"}', "over 12 char"),
-        ("basics.records.MAX_ROWS", "a.json", json.dumps(OBJECTS).encode(), "over 12 rows"),
-        ("basics.records.MAX_COLUMNS", "a.xlsx", saved(workbook(A=[["a"] * 13])), "12 columns"),
-        ("basics.records.MAX_CELLS", "a.parquet", PARQUET, "over 12 cells"),
-        ("layouts.wide.MAX_ROWS", "a.csv", b"query,w1,w2\n" + b"a,1,2\n" * 7, "ratings or tasks"),
-        ("layouts.wide.MAX_ROWS", "a.csv", b"query,yes,no\na,1,999999999999\n", "ratings or tasks"),
+        ("UNPACKED", "a.csv.gz", gzip.compress(b"a" * 999)),
+        ("LINES", "a.csv", b"```\n" + b"\n" * 20),
+        ("LINE", "a.jsonl", b'{"query": "abcd"}'),
+        ("ROWS", "a.json", json.dumps(OBJECTS).encode()),
+        ("ROWS", "a.csv", b"query\n" + b"a\n" * 20),
+        ("CELLS", "a.csv", b"query,note\n" + b"a\n" * 7),
+        ("COLUMNS", "a.xlsx", saved(workbook(A=[["a"] * 13]))),
+        ("CELLS", "a.parquet", PARQUET),
+        ("RATINGS", "a.csv", b"query,w1,w2\n" + b"a,1,2\n" * 7),
+        ("RATINGS", "a.csv", b"query,yes,no\na,1,999999999999\n"),
+        ("IN_MEMORY", "a.jsonl", b'{"query": "a"}'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_limit_is_checked_first(monkeypatch, limits, filename, content, expected):
-    monkeypatch.setattr(f"annotation.reading.{limits}", 12)
+def test_a_limit_is_checked_first(monkeypatch, limit, filename, content):
+    monkeypatch.setattr(getattr(limits, limit), "most", 12)
     monkeypatch.delattr(DatasetBuilder, "add_task")
 
-    with pytest.raises(CasebenchError, match=expected):
+    with pytest.raises(CasebenchError, match=f"over {getattr(limits, limit)}, the limit"):
         read_dataset(content, filename=filename)
 
 
+@pytest.mark.parametrize(
+    ("limit", "row"),
+    [
+        ("TASKS", "q{0},a,w,yes"),
+        ("CONDITIONS", "q,c{0},w{0},yes"),
+        ("WORKERS", "q,a,w{0},yes"),
+        ("RATINGS", "q,a,w{0},yes"),
+        ("DISTINCT_ANSWERS", "q,a,w{0},{0}"),
+    ],
+)
+def test_a_file_may_reach_a_limit_but_not_pass_it(monkeypatch, limit, row):
+    monkeypatch.setattr(getattr(limits, limit), "most", 3)
+    lines = ["query,condition,worker,answer", *map(row.format, range(4))]
+
+    assert len(read(*lines[:-1]).ratings) == 3
+    assert getattr(limits, limit).message() in refusal(*lines)
+
+
+def test_a_context_counts_towards_memory_once_for_each_task(monkeypatch):
+    monkeypatch.setattr(limits.IN_MEMORY, "most", 50_000)
+    header, context = "query,context,worker,answer", "A shop. " * 1000
+
+    assert len(read(header, *(f"q,{context},w{n},yes" for n in range(10))).ratings) == 10
+    assert "in memory" in refusal(header, *(f"q{n},{context},w,yes" for n in range(10)))
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: [{"role": "user", "content": text}]])
+def test_a_text_that_parquet_stores_once_counts_each_time(monkeypatch, wrap):
+    monkeypatch.setattr(limits.UNPACKED, "most", 100_000)
+    monkeypatch.delattr("annotation.reading.tables.parquet._objects")
+    file = io.BytesIO()
+    pq.write_table(pa.table({"query": [wrap("a" * 1000)] * 200}), file)
+
+    assert file.tell() < 10_000
+    with pytest.raises(CasebenchError, match="once unpacked"):
+        read_dataset(file.getvalue(), filename="a.parquet")
+
+
+@pytest.mark.parametrize("is_zip64", [False, True])
+def test_a_zips_list_of_entries_is_measured_before_it_is_read(monkeypatch, is_zip64):
+    if is_zip64:
+        monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
+    content = packed(dict.fromkeys("abc", b""))
+    assert open_zip(content).namelist() == ["a", "b", "c"]
+    monkeypatch.setattr(limits.FILES, "most", 2)
+    monkeypatch.delattr(zipfile, "ZipFile")
+
+    with pytest.raises(CasebenchError, match="over 2 files"):
+        open_zip(content)
+
+
 def test_a_json_list_is_read_through_a_window_and_keeps_its_line_numbers(monkeypatch):
-    for module in ("json_tables", "decoding"):
-        monkeypatch.setattr(f"annotation.reading.tables.{module}.MAX_LINE_CHARACTERS", 40)
+    monkeypatch.setattr(limits.LINE, "most", 40)
     indented = json.dumps(OBJECTS, indent=1)
 
     for text in (indented, json.dumps(OBJECTS)):

@@ -6,10 +6,9 @@ from datetime import datetime
 
 import pytest
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading import read_dataset
-from annotation.reading.basics import records
-from annotation.reading.tables import workbooks
 from tests.reading.saving import saved, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -89,21 +88,21 @@ def test_of_two_likely_sheets_one_must_be_chosen():
 @pytest.mark.parametrize(
     ("part", "limit", "expected"),
     [
-        (SHEET, "MAX_UNPACKED_BYTES", "unpacks to over 1 MB"),
-        (SHEET, "MAX_OTHER_PART_BYTES", "over 200 times its size"),
-        ("xl/styles.xml", "MAX_OTHER_PART_BYTES", "over 1 MB of styles"),
+        (SHEET, "WORKBOOK", "MB once unpacked, the limit for a workbook"),
+        (SHEET, "ELEMENTS", "over 1,000 XML elements"),
+        ("xl/styles.xml", "STYLES", "over 1,000 elements of styles"),
     ],
 )
 def test_a_workbook_that_unpacks_to_too_much_is_refused(monkeypatch, part, limit, expected):
-    monkeypatch.setattr(workbooks, limit, 2**20)
-    content = edited(saved(workbook(Data=TASKS)), part, lambda xml: xml + b" " * 2**22)
+    monkeypatch.setattr(getattr(limits, limit), "most", 1000)
+    content = edited(saved(workbook(Data=TASKS)), part, lambda xml: xml + b"<a/>" * 1000)
 
     with pytest.raises(CasebenchError, match=expected):
         read(content)
 
 
 def test_a_far_off_row_is_refused_by_the_limit_on_rows(monkeypatch):
-    monkeypatch.setattr(records, "MAX_ROWS", 100)
+    monkeypatch.setattr(limits.ROWS, "most", 100)
     content = saved(workbook(Data=TASKS))
 
     with pytest.raises(CasebenchError, match="over 100 rows"):

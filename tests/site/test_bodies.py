@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from drf_spectacular.generators import SchemaGenerator
 
-from annotation.access import bodies
+from annotation import limits
 from annotation.access.bodies import FORM, JSON
 from annotation.models import Job, Rating, Study
 from tests.api.clients import api_client
@@ -70,9 +70,7 @@ def test_api_reads_a_body_or_refuses_it(api, study, kind, request_, status):
     assert status == 200 or reply.json()["message"]
 
 
-def test_upload_is_read_in_chunks_but_not_in_part_nor_beyond_the_limit(
-    api, study, settings, monkeypatch
-):
+def test_upload_is_read_in_chunks_but_not_in_part_nor_beyond_the_limit(api, study, monkeypatch):
     path = f"/api/v1/studies/{study.slug}/imports/"
     whole = encode_multipart(BOUNDARY, {"file": tasks_file(), "sheet": "Second"})
 
@@ -82,11 +80,11 @@ def test_upload_is_read_in_chunks_but_not_in_part_nor_beyond_the_limit(
     # The file is whole, and the option after it is lost.
     assert status(whole[: whole.index(b'name="sheet"')]) == 400
     assert status(encode_multipart(BOUNDARY, {"file": [tasks_file(), tasks_file()]})) == 400
-    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 150
-    monkeypatch.setattr(bodies, "MAX_UPLOAD_BYTES", len(whole) - 1)
+    monkeypatch.setattr(limits.BODY, "most", 150)
+    monkeypatch.setattr(limits.FILE, "most", len(whole) - 151)
     assert status(whole) == 413
     assert not Job.objects.exists()
-    monkeypatch.setattr(bodies, "MAX_UPLOAD_BYTES", len(whole))
+    monkeypatch.setattr(limits.FILE, "most", len(whole) - 150)
     assert status(whole) == 202
 
 

@@ -9,7 +9,7 @@ from analysis.rulings.files import import_rulings
 from analysis.rulings.listing import cases_of, ruling_json
 from analysis.rulings.picking import Rule
 from annotation.management.base import CommandWithActions
-from annotation.management.files import read_file
+from annotation.management.files import stream_of
 from annotation.models import Study
 from annotation.reading.columns.choosing import parse_columns
 from annotation.text.words import printable
@@ -80,7 +80,7 @@ class Command(CommandWithActions):
     def do_import(self, *, study: Study, file: Path, column: list[str], **options: Any) -> None:
         outcome = import_rulings(
             study=study,
-            content=read_file(file),
+            content=stream_of(file),
             filename=file.name,
             columns=parse_columns(column),
             by=None,

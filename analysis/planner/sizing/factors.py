@@ -17,9 +17,10 @@ from analysis.stats.planning.checks import whole_number
 from analysis.stats.planning.dealing import WARM_UP, read_dealing
 from analysis.stats.planning.designs import check_crossing
 from analysis.stats.planning.factors import BETWEEN_QUERIES, WITHIN
+from annotation import limits
 from annotation.factors import Cell, level_names
 from annotation.models import Study, Task
-from annotation.models.settings import MAX_TASKS_PER_WORKER, MAX_VIGNETTES, USUAL_BATCH
+from annotation.models.settings import USUAL_BATCH
 from annotation.records.units import unit_of
 from annotation.studies.factor_rules import has_slots, slot_texts
 from annotation.studies.vignettes import (
@@ -53,7 +54,7 @@ def factor_sizes(
     inputs: PlanInputs, variance: planning.Variance, study: Study | None
 ) -> Callable[[int | None], dict[str, Any]]:
     levels = _parse_levels(inputs.levels)
-    conditions = whole_number("conditions", inputs.conditions, 1, MAX_VIGNETTES)
+    conditions = whole_number("conditions", inputs.conditions, 1, limits.VIGNETTES.most)
     dealing = read_dealing(study.design if study else "between", None, conditions)
     if dealing.design == WARM_UP:
         raise StatsError(
@@ -65,7 +66,7 @@ def factor_sizes(
         if study
         else _crossed(math.prod(levels), inputs.queries, conditions)
     )
-    wanted = whole_number("tasks_per_worker", _batch_asked(inputs), 1, MAX_TASKS_PER_WORKER)
+    wanted = whole_number("tasks_per_worker", _batch_asked(inputs), 1, limits.TASKS_PER_WORKER.most)
     check_crossing(dealing, longest=shape.longest_batch, allowed=wanted)
     batch = min(wanted, shape.longest_batch) // dealing.crossed * dealing.crossed
     notes = []
@@ -90,7 +91,7 @@ def factor_sizes(
                 power=inputs.power,
                 workers=workers,
                 ratings_per_task=whole_number(
-                    "ratings_per_vignette", inputs.ratings_per_vignette, 1, MAX_VIGNETTES
+                    "ratings_per_vignette", inputs.ratings_per_vignette, 1, limits.VIGNETTES.most
                 ),
                 queries=shape.queries,
                 cells=shape.cells,
@@ -141,7 +142,7 @@ def _parse_levels(text: str) -> list[int]:
 
 def _crossed(cells: int, queries: int | None, conditions: int) -> Shape:
     """Return the shape of vignettes that are yet to be made. Every query gets equally many."""
-    most = MAX_VIGNETTES // conditions
+    most = limits.VIGNETTES.most // conditions
     step = 1 if queries is None else whole_number("queries", queries, 1, most)
     return Shape(
         allowed=range(step, min(cells * step, most) + 1, step),

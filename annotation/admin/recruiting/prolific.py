@@ -20,11 +20,10 @@ from annotation.models.recruiting import ProlificStudy, Recruitment, Submission,
 from annotation.payments.mismatches import find_mismatches
 from annotation.prolific import connection, publishing
 from annotation.prolific.sync import SYNC_JOB
+from annotation.reading.tables.sources import uploaded_content
 from annotation.recruiters import listing
 from annotation.recruiters.export_file import DEMOGRAPHICS, match_export
 from annotation.recruiters.recruitment import recruitment_of
-
-MAX_EXPORT_BYTES = 50 * 10**6
 
 
 class ConnectionForm(EditForm, forms.Form):
@@ -59,11 +58,6 @@ class ExportForm(Form):
         kept = recruitment.demographic_columns
         others = "\n".join(name for name in kept if name not in DEMOGRAPHICS)
         super().__init__(data, files, initial={"usual": kept, "others": others})
-
-    def clean_file(self) -> Any:
-        if self.cleaned_data["file"].size > MAX_EXPORT_BYTES:
-            raise forms.ValidationError(f"The file is over {MAX_EXPORT_BYTES // 10**6} MB.")
-        return self.cleaned_data["file"]
 
     @property
     def columns(self) -> list[str]:
@@ -168,7 +162,7 @@ def submissions(request: HttpRequest, study: Study) -> HttpResponse:
         with showing_refusals(form):
             summary, warnings = match_export(
                 study=study,
-                content=form.cleaned_data["file"].read(),
+                content=uploaded_content(form.cleaned_data["file"]),
                 filename=form.cleaned_data["file"].name,
                 columns=form.columns,
                 is_newest=form.cleaned_data["is_newest"],

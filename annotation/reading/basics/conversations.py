@@ -1,11 +1,11 @@
 """Read the cells that hold a task's conversation and name its images."""
 
-from annotation import limits
 import json
 import re
 import unicodedata
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics import values
 from annotation.reading.basics.messages import RowError

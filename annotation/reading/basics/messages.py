@@ -1,9 +1,9 @@
 """Collect the faults and warnings that are found in a file."""
 
-from annotation import limits
 import re
 from typing import NoReturn
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.account import RowLedger, describe_reasons
 from annotation.text.words import count

@@ -1,15 +1,15 @@
 """The plain records that a file is read into: first a table, and then a dataset."""
 
-from sys import getsizeof
-from annotation.reading.basics.memory import Held
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from sys import getsizeof
 from typing import Any, NotRequired, TypedDict
 
 from annotation.questions import OtherAnswers
 from annotation.reading.basics.account import Account
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import FileReport
 
 Context = str | dict[str, Any] | list[Any] | None

@@ -1,6 +1,5 @@
 """Check single values, and read them as text, truth values or contexts."""
 
-from annotation import limits
 import json
 import math
 import re
@@ -8,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from annotation import limits
 from annotation.reading.basics.meanings import NO_VALUE
 from annotation.reading.basics.messages import RowError
 from annotation.reading.basics.records import Context

@@ -1,13 +1,13 @@
 """Gather tasks and ratings into a dataset, and check it by the rules that every layout shares."""
 
-from annotation import limits
-from annotation.reading.basics.memory import Held
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from annotation import limits
 from annotation.reading.basics import naming
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import FileReport, RowError
 from annotation.reading.basics.records import (
     Context,
@@ -260,6 +260,7 @@ class DatasetBuilder:
         folded = naming.fold_name(name)
         spelling = folded if folded in naming.STANDARD_CONDITIONS else " ".join(name.split())
         if folded not in self._conditions:
+            limits.CONDITIONS.check(len(self._conditions) + 1)
             other = self._condition_by_punctuation.setdefault(naming.fold_punctuation(name), name)
             if other != name:
                 self._report.fault(

@@ -1,10 +1,9 @@
 """Read a table that has a row for each task, or a row for each rating."""
 
-from sys import getsizeof
 from collections.abc import Callable, Collection
 from itertools import count
 from operator import itemgetter
-from sys import intern
+from sys import getsizeof, intern
 from typing import Any
 
 from annotation.questions import OtherAnswers

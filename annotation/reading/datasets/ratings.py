@@ -1,10 +1,10 @@
 """Collect ratings: one spelling for each answer, one rating for each worker and task."""
 
-from annotation import limits
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from annotation import limits
 from annotation.reading.basics import meanings, naming
 from annotation.reading.basics.messages import FileReport, RowError, RowTally
 from annotation.reading.basics.records import RatingRecord
@@ -51,6 +51,7 @@ class RatingCollector:
     def add(self, where: str, rating: RatingRecord) -> None:
         if rating.answer not in self._folded:
             self._admit_answer(rating.answer)
+            limits.DISTINCT_ANSWERS.check(len(self._folded))
         if self._folded[rating.answer] in self._no_answer:
             self._missing[rating.answer] += 1
             self._report.rows.set_aside(where, "no answer")

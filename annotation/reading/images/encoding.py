@@ -1,7 +1,5 @@
 """Encode an image afresh, so that nothing but its pixels is kept."""
 
-from annotation import limits
-from annotation.limits import STORED_BYTES, STORED_PIXELS, STORED_SIDE
 import hashlib
 import io
 import math
@@ -12,7 +10,9 @@ from dataclasses import dataclass
 
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from annotation import limits
 from annotation.errors import CasebenchError
+from annotation.limits import STORED_BYTES, STORED_PIXELS, STORED_SIDE
 from annotation.text.words import quote
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "AVIF", "BMP")

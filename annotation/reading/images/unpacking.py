@@ -1,14 +1,14 @@
 """List the files in an upload of images, and find which of the tasks' images each one is."""
 
-from annotation import limits
-from annotation.reading.basics import zips
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from annotation import limits
 from annotation.errors import CasebenchError
+from annotation.reading.basics import zips
 from annotation.reading.basics.conversations import plain_path
 from annotation.text.words import quote, quote_all
 

@@ -1,7 +1,5 @@
 """The wide layouts: turn their columns into a row for each task or each rating."""
 
-from annotation import limits
-from annotation.reading.basics.memory import Held
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -9,8 +7,10 @@ from dataclasses import replace
 from itertools import count, repeat
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.meanings import NO_VALUE, fold_answer
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import RowError
 from annotation.reading.basics.naming import query_key
 from annotation.reading.basics.records import Table

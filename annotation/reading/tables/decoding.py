@@ -1,12 +1,12 @@
 """Turn bytes into text whose lines end in a line feed."""
 
-from annotation import limits
 import io
 import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, repeat
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.tables.sources import Opener, chunks

@@ -4,13 +4,13 @@ The delimiter is the one that gives the best header. `csv.Sniffer` is not used, 
 a title above the header and on a single column.
 """
 
-from annotation import limits
 import csv
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.basics.records import Table

@@ -1,10 +1,10 @@
 """Choose the reader that a file's extension states."""
 
-from annotation import limits
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.basics.records import Table, fold_header
@@ -35,7 +35,11 @@ SIGNATURES = {
 
 
 def open_table(
-    content: sources.Content, filename: str, expected: Iterable[str], report: FileReport, sheet: str | None
+    content: sources.Content,
+    filename: str,
+    expected: Iterable[str],
+    report: FileReport,
+    sheet: str | None,
 ) -> Table:
     """Return the file's table, whose rows can be walked once.
 
@@ -48,7 +52,9 @@ def open_table(
     return table
 
 
-def _read(opener: sources.Opener, extension: str, names: set[str], report: FileReport, sheet: str | None) -> Table:
+def _read(
+    opener: sources.Opener, extension: str, names: set[str], report: FileReport, sheet: str | None
+) -> Table:
     start = sources.first_bytes(opener)
     if extension in WORKBOOK_EXTENSIONS and start.startswith(ZIP):
         return read_workbook(sources.whole(opener), report, names, sheet)
@@ -96,5 +102,6 @@ def check_file(*, filename: str, size: int) -> str:
             f"{problem}: the name must end in the file's format, one of "
             f"{', '.join(EXTENSIONS[:-1])}, and then in .gz if it is gzipped."
         )
-    limits.FILE.check(size)
+    is_packed = filename.strip().lower().endswith(PACKED_EXTENSIONS)
+    (limits.UPLOAD if is_packed else limits.FILE).check(size)
     return extension

@@ -1,10 +1,10 @@
 """Find the header and the rows in a grid of text cells, from CSV or a workbook."""
 
-from annotation import limits
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from annotation import limits
 from annotation.reading.basics.meanings import NUMBER, fold_answer
 from annotation.reading.basics.messages import FileReport, RowError, RowTally
 from annotation.reading.basics.records import ROW_NAMES, Table, fold_header
@@ -42,7 +42,9 @@ def possible_headers(grid: Grid, expected: Collection[str]) -> Iterator[Header]:
     """
     widest_above = 0
     for number, cells in islice(grid, MAX_ROWS_ABOVE_HEADER + 1):
-        known = len({fold_header(cell) for cell in cells[:limits.COLUMNS.most]}.intersection(expected))
+        known = len(
+            {fold_header(cell) for cell in cells[: limits.COLUMNS.most]}.intersection(expected)
+        )
         width = _count_filled(cells)
         # A row with one known column name, below a row that is as wide, is data and no header.
         # A query's style can be "question", for example.

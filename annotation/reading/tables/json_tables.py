@@ -1,6 +1,5 @@
 """Read JSON Lines, or JSON lists of objects, as a table with a column for each key."""
 
-from annotation import limits
 import json
 import re
 from collections import defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics import values
 from annotation.reading.basics.messages import FileReport, RowError

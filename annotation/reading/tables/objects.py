@@ -1,7 +1,5 @@
 """Make a table of objects, with a column for each key."""
 
-from annotation import limits
-from annotation.reading.basics.memory import Held
 import math
 from array import array
 from collections import deque
@@ -9,7 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from annotation import limits
 from annotation.reading.basics import values
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import FileReport, RowError
 from annotation.reading.basics.records import Table, fold_header
 from annotation.text.words import quote

@@ -1,17 +1,17 @@
 """Read a Parquet file as a table. Only a process that does so loads this, and pyarrow with it."""
 
-from annotation import limits
-import pyarrow.compute as pc
-from collections import Counter
-from annotation.reading.basics.memory import Held
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from annotation import limits
 from annotation.errors import CasebenchError
+from annotation.reading.basics.memory import Held
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.basics.records import Table
 from annotation.reading.tables.objects import table_of_objects

@@ -1,6 +1,5 @@
 """A file's bytes, which are read a piece at a time and unpacked on the way if they are gzipped."""
 
-from annotation import limits
 import gzip
 import io
 import zlib
@@ -9,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 
 # This opens the file afresh, as a binary stream, each time that it is called.
@@ -27,6 +27,13 @@ def opener_of(content: Content) -> Opener:
         for _ in chunks(opener):
             pass
     return opener
+
+
+def uploaded_content(upload: Any) -> Content:
+    """Have a reader take an uploaded file from where Django put it, a piece at a time."""
+    if hasattr(upload, "temporary_file_path"):
+        return partial(open, upload.temporary_file_path(), "rb")
+    return bytes(upload.read())
 
 
 @contextmanager

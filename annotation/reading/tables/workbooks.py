@@ -1,7 +1,5 @@
 """Read one sheet of an Excel workbook as a table of the text that it shows."""
 
-from annotation import limits
-from annotation.reading.basics.zips import DamagedZipError, open_zip
 import io
 import re
 import warnings
@@ -11,10 +9,12 @@ from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.reading.basics.messages import FileReport, RowTally
 from annotation.reading.basics.records import Table
 from annotation.reading.basics.values import unify_line_ends
+from annotation.reading.basics.zips import DamagedZipError, open_zip
 from annotation.reading.tables.grids import NO_HEADER, Header, possible_headers, table_under
 from annotation.text.words import quote, quote_all
 

@@ -8,7 +8,7 @@ from analysis.management.blinding import add_unblind_option, refuse_or_unblind
 from analysis.management.exporting import choose_format, deliver
 from annotation.errors import CasebenchError
 from annotation.management.base import CommandWithActions
-from annotation.management.files import read_file
+from annotation.management.files import stream_of
 from annotation.management.form_options import add_option
 from annotation.models import Study
 from annotation.records.closed_questions import as_primary
@@ -96,7 +96,7 @@ class Command(CommandWithActions):
     def do_import(self, study: Study, **options: Any) -> None:
         imported = import_judges(
             study=as_primary(study, options["question"]),
-            content=read_file(options["file"]),
+            content=stream_of(options["file"]),
             filename=options["file"].name,
             by=None,
             column="\n".join(options["column"]),

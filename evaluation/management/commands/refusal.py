@@ -1,11 +1,11 @@
 """`casebench refusal`: score files, or work on a stored refusal benchmark."""
 
-from annotation import limits
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
 from analysis.presentation.numbers import decimal, percent
+from annotation import limits
 from annotation.backups.upgrading import prepare_database
 from annotation.errors import CasebenchError
 from annotation.management.files import read_file, write_file

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.models import Study
 from evaluation.benchmarks import folders
@@ -196,13 +197,13 @@ SHORTENED[SHORTENED.index(b"PK\x01\x02") + 32] = 255
         ({"a.zip": DAMAGED}, {}, "a.zip/a.csv. It is damaged"),
         ({"a.zip": zipped({"a.csv": b"x"}, zipfile.ZIP_BZIP2)}, {}, "unusual way"),
         ({"a.zip": zipped({"a.md": b"x"})}, {}, "nothing to read in a.zip. It holds a.md"),
-        ({"a.zip": zipped({"a.csv": b" " * 600, "b.csv": b" " * 600})}, {}, "holds over 0 MB"),
-        ({"a.zip": zipped(dict.fromkeys("abc", b""))}, {}, "holds over 2 files"),
+        ({"a.zip": zipped({"a.csv": b" " * 600, "b.csv": b" " * 600})}, {}, "MB once unpacked"),
+        ({"a.zip": zipped(dict.fromkeys("abc", b""))}, {}, "has over 2 files"),
     ],
 )
 def test_what_cannot_be_read_rightly_is_refused(monkeypatch, files, options, message):
-    monkeypatch.setattr(folders, "MAX_FILE_BYTES", 1000)
-    monkeypatch.setattr(folders, "MOST_FILES", 2)
+    monkeypatch.setattr(limits.UNPACKED, "most", 1000)
+    monkeypatch.setattr(limits.FILES, "most", 2)
     with pytest.raises(CasebenchError, match=message):
         read_refusal_files(files.items(), **options)
 
