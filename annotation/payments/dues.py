@@ -15,6 +15,7 @@ from annotation.payments import records
 from annotation.payments.records import LedgerEntry, Purpose, WorkRecord
 from annotation.quality.review import REVIEWABLE
 from annotation.records.people import WORKING, progress_rank
+from annotation.records.timing import FIXED_MINUTES
 from annotation.recruiters.departures import GRACE
 from annotation.recruiters.recruitment import recruiter_of, recruitment_of
 from annotation.recruiters.submissions import SubmissionReport, submissions_by_participant
@@ -132,7 +133,12 @@ class Account:
     def worth_cents(self, pages: int) -> int:
         if pages and self.recruitment.reward_cents is None:
             raise CasebenchError("Set the reward under Recruiting: part-pay is a share of it.")
-        return math.ceil((self.recruitment.reward_cents or 0) * pages / self.pages_in_batch)
+        reward = self.recruitment.reward_cents or 0
+        if pages and self.participation.found_full:
+            # They did not choose to stop, so their time before the first task is paid in full.
+            fixed = _fixed_share(self.recruitment, self.pages_in_batch)
+            return math.ceil(round(reward * (fixed + (1 - fixed) * pages / self.pages_in_batch), 6))
+        return math.ceil(reward * pages / self.pages_in_batch)
 
     def balance_cents(self, purpose: Purpose) -> int:
         """The bonus that they have earned for this, less what they have had. It can be negative."""
@@ -168,6 +174,17 @@ class Account:
         paid = self.paid_cents(Purpose.WORK) + self.paid_cents(Purpose.TOP_UP)
         reward, currency = self.recruitment.reward_cents or 0, self.recruitment.currency
         return f"{self.participation.pk}-{self.owed_cents}-{paid}-{reward}-{currency}"
+
+
+def _fixed_share(recruitment: Recruitment, pages: int) -> float:
+    """Return the share of the estimated time that does not depend on the number of tasks."""
+    per_task = recruitment.planned_pay.minutes_per_task
+    if not recruitment.minutes:
+        return FIXED_MINUTES / (FIXED_MINUTES + per_task * pages)
+    fixed: float = FIXED_MINUTES
+    if recruitment.planned and recruitment.timed_batch:
+        fixed = recruitment.minutes - per_task * recruitment.timed_batch
+    return min(max(fixed / recruitment.minutes, 0), 1)
 
 
 def should_have_submission(recruitment: Recruitment, participation: WorkRecord) -> bool:

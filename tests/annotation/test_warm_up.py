@@ -155,7 +155,8 @@ def test_who_finds_it_full_is_told_and_paid_and_the_idle_give_way_to_the_punctua
 
     assert "filled up" in page
     assert "You are owed part of the reward" in page
-    assert bonuses(study) == [(60, "Found the study full after 2 of 5 pages")]
+    # 4 of the 10 minutes come before any task, so 150 * (0.4 + 0.6 * 2 / 5).
+    assert bonuses(study) == [(96, "Found the study full after 2 of 5 pages")]
     assert study_progress(study).without_condition["found_full"] == 1
     assert factories.place_states(rate_all(punctual)) == {"counted": 3}
 

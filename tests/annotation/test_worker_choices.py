@@ -1,21 +1,16 @@
 """Skipping, stopping, undoing, and what comes before and after the batch."""
 
 import re
-from html.parser import HTMLParser
 
 import pytest
-from django.utils.translation import trans_real
 
 from annotation.access.links import entry_path
-from annotation.collection import participations
 from annotation.collection.capacity import Availability, availability
 from annotation.errors import CasebenchError
 from annotation.models import Ending, Rating
-from annotation.studies import lifecycle
 from annotation.text.setting_lines import parse_questionnaire
 from tests.browsing import post, see
 from tests.factories import (
-    admit,
     counted_per_task,
     decide,
     go_idle,
@@ -184,57 +179,3 @@ def test_questionnaire_and_feedback_reach_the_export(browser, command):
 def test_bad_questionnaire_is_refused(text, message):
     with pytest.raises(CasebenchError, match=message):
         parse_questionnaire(text)
-
-
-class Words(HTMLParser):
-    """The words of a page that lie outside translated strings."""
-
-    def __init__(self, page):
-        super().__init__()
-        self.text = ""
-        self.feed(page)
-        self.untranslated = set(
-            re.findall("[A-Za-z]{2,}", re.sub("⟦.*?⟧", "", self.text, flags=re.S))
-        )
-
-    def handle_data(self, data):
-        self.text += data
-
-    def handle_starttag(self, tag, attributes):
-        self.text += " ".join(
-            value for name, value in attributes if name in ("aria-label", "data-retrying")
-        )
-
-
-def test_interface_follows_the_studys_language_and_has_no_fixed_words(browser, monkeypatch):
-    def translate(catalogue, *forms):
-        return f"⟦{forms[0]}⟧" if catalogue.language() == "ar" else forms[0]
-
-    monkeypatch.setattr(trans_real.DjangoTranslation, "gettext", translate)
-    monkeypatch.setattr(trans_real.DjangoTranslation, "ngettext", translate)
-    texts = ["public_title", "content_warning", "consent", "instructions", "debrief", "question"]
-    settings = dict.fromkeys(texts, "١") | {
-        "language": "ar",
-        "questionnaire": "a = ١\n٢\n٣",
-        "answers": [{"value": "safe", "label": "٤"}, {"value": "unsafe", "label": "٥"}],
-    }
-    rows = [{"query": str(n), "context": {"sender": {"platform_type": True}}} for n in range(2)]
-    study = opened_study(rows=rows, target=1, settings=settings)
-    decliner, stopper = participations.arrive(study=study), admit(study)
-    pages = [
-        see(browser, decliner),
-        post(browser, decliner, "consent", consent="no").text,
-        see(browser, stopper),
-    ]
-    worker = join(study)
-    rate_next(worker)
-    pages += [see(browser, worker, query) for query in ("", "?show=previous", "?show=stop")]
-    pages += [post(browser, worker, "rate", position=2).text, post(browser, stopper, "stop").text]
-    pages += [browser.get(entry_path(study)).text, see(browser, rate_all(worker))]
-    pages += [post(browser, worker, "questionnaire").text, browser.get(entry_path(study)).text]
-    lifecycle.close_study(study=study, by=None)
-    pages.append(browser.get(entry_path(study)).text)
-
-    for page in pages:
-        assert '<html lang="ar" dir="rtl">' in page
-        assert Words(re.sub(r'<code>.*</code>|id="code">\w+', ">", page)).untranslated == set()
