@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
 
 from analysis.opening import costs
 from analysis.opening.preregistration import preregistration
@@ -20,6 +21,7 @@ from annotation.models.recruiting import Recruitment
 from annotation.recruiters.recruitment import change_terms, recruiter_of, recruitment_of
 from annotation.studies import lifecycle
 from annotation.studies.cautions import opening_cautions
+from annotation.studies.editing import change_settings
 from annotation.studies.recruits import describe_recruits
 from annotation.studies.spending import describe_spending_limit
 from annotation.text.money import hourly_cents
@@ -37,6 +39,9 @@ def review(request: HttpRequest, study: Study) -> HttpResponse:
     form = TermsForm(request.POST or None, terms)
     form.fields = {name: field for name, field in form.fields.items() if name in PAY_FIELDS}
     if form.is_valid():
+        if form.cleaned_data.get("pay_by") == Recruitment.PayBy.UNPAID:
+            # The form suggested a reward, which the researcher should not have to clear too.
+            form.cleaned_data["reward_cents"] = 0
         with showing_refusals(form):
             change_terms(study=study, changes=form.cleaned_data, by=researcher(request))
             messages.success(request, "The time and pay are saved.")
@@ -90,6 +95,14 @@ def _size_and_cost(study: Study, terms: Recruitment) -> dict[str, Any]:
         "cost": costs.expected_cost(study, terms, workers),
         "limit": describe_spending_limit(study) if workers else "",
     }
+
+
+@study_view
+@require_POST
+def name_contact(request: HttpRequest, study: Study) -> HttpResponse:
+    changes = {"contact": request.POST.get("contact", "").strip()}
+    change_settings(study=study, changes=changes, by=researcher(request))
+    return redirect("opening:review", study.slug)
 
 
 @study_view

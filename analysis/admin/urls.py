@@ -45,6 +45,7 @@ ARCHIVES = [
 ]
 OPENING = [
     path("open/", opening.review, name="review"),
+    path("open/contact/", opening.name_contact, name="contact"),
     path("preregistration.html", opening.download, name="preregistration"),
 ]
 SHARE = [path("share/", share.report_and_data, name="report")]

@@ -15,12 +15,14 @@ WHEN_FLAGGED = {
 }
 
 
-def stopping(content: ProtocolContent) -> Iterator[str]:
+def stopping(study: Study, content: ProtocolContent) -> Iterator[str]:
     yield (
         "Collection ends when every task has its target of counted ratings. Workers who drop out "
         "or are excluded are replaced, and ratings beyond a task’s target do not count. A task "
         "that nearly everybody skips is set aside."
     )
+    if study.max_paid:
+        yield "It may end sooner, if the study reaches its cap on paid participations."
     if content.stop_when_settled:
         yield (
             "A task stops early once the chance that its full count would give the same majority "

@@ -43,7 +43,7 @@ def preregistration(study: Study) -> str:
         "Hypotheses and planned comparisons": planned_tests.hypotheses(content, setup),
         "Design": _design(planned, content),
         "Sample size": _sample_size(current, content, settings),
-        "Stopping rule": planned_rules.stopping(content),
+        "Stopping rule": planned_rules.stopping(current, content),
         "Exclusion rules": planned_rules.exclusions(planned, content),
         "Analysis": planned_tests.analysis(content, setup),
     }
@@ -67,7 +67,7 @@ def _data_so_far(study: Study) -> Iterator[str]:
     if study.origin == Study.Origin.SANDBOX:
         yield "This study is a sandbox, for trying things out. Its ratings may be simulated."
     if not study.is_frozen:
-        yield "None. The study is a draft and has not opened."
+        yield "This study has collected no ratings: it is a draft, and has not opened."
         return
     ratings = Rating.objects.standing().filter(place__task__study=study).count()
     is_hidden = is_blinded(study) and not first_look(study)

@@ -44,7 +44,7 @@ def opening_cautions(study: Study) -> Iterator[str]:
     if study.origin != Study.Origin.LIVE:
         return
     if not study.contact:
-        yield "The consent page names no contact. Add yours in the settings, under Set up."
+        yield "The consent page names no contact."
     if not is_public():
         yield "The link will work on this computer only: the site has no public address yet."
 

@@ -78,5 +78,13 @@ document.addEventListener("htmx:load", () => {
   for (const each of document.querySelectorAll(".cb-table, .cb-list")) scrollers.observe(each);
 });
 
+// The theme opens the menu that holds "Log out" from an element that a keyboard cannot reach.
+document.addEventListener("DOMContentLoaded", () => {
+  const opener = document.querySelector("#nav-sidebar-inner > :last-child > div");
+  if (!opener) return;
+  Object.assign(opener, { tabIndex: 0, role: "button" });
+  opener.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && opener.click());
+});
+
 // The theme would make the sidebar a second region called "scrollable content". It scrolls without that.
 document.addEventListener("DOMContentLoaded", () => document.getElementById("nav-sidebar-apps")?.removeAttribute("data-simplebar"));
