@@ -15,6 +15,7 @@ from unfold.views import ChangeList
 
 from annotation.access.roles import Role, has_role
 from annotation.admin.base import OpenToResearchers, can_edit, researcher
+from annotation.admin.new_study import new_study
 from annotation.admin.rows import RowsField
 from annotation.admin.settings_form import StudySettingsForm
 from annotation.forms import LockedWhileSaving
@@ -116,7 +117,7 @@ class StudyList(ChangeList):  # type: ignore[misc]
 
 @admin.register(Study)
 class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ignore[misc]
-    list_display = ["title", "slug", "origin", "status", "task_count", "created_at"]
+    list_display = ["title", "status", "task_count", "created_at"]
     search_fields = ["title", "slug"]
     actions = None
     change_form_template = "study/settings.html"
@@ -145,7 +146,10 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
 
     @display(description="state", ordering="state", label={"Open": "success", "Paused": "warning"})  # type: ignore[untyped-decorator]
     def status(self, study: Study) -> str:
-        return study.get_state_display()
+        if study.origin == Study.Origin.IMPORTED:
+            return "Imported"
+        is_sandbox = study.origin == Study.Origin.SANDBOX
+        return study.get_state_display() + (" (sandbox)" if is_sandbox else "")
 
     @admin.display(description="tasks", ordering="task_count")
     def task_count(self, study: Any) -> str:
@@ -181,12 +185,10 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
         }
         return super().render_change_form(request, context, *args, **kwargs)
 
-    def get_prepopulated_fields(self, request: HttpRequest, obj: Study | None = None) -> Any:
-        return {} if obj else {"slug": ["title"]}
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return new_study(request)
 
-    def get_fieldsets(self, request: HttpRequest, obj: Study | None = None) -> Any:
-        if obj is None:
-            return [(None, {"fields": ["title", "slug", "origin"]})]
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         is_editor = can_edit(request, obj)
         sections: dict[str, list[Any]] = {}
         for title, names in SECTIONS.items():
@@ -228,18 +230,12 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
         return super().get_form(request, obj, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Study, form: Any, change: bool) -> None:
-        if not change:
-            editing.create_study(obj, by=researcher(request))
-            return
         # Never `obj.save()`: that would write back the draw state as it was when loaded.
         form.apply(by=researcher(request))
         if set(form.edited) - {"reason"}:
             self.message_user(request, "The settings are saved.", "success")
         else:
             self.message_user(request, "You changed no setting, so nothing was stored.")
-
-    def response_add(self, request: HttpRequest, obj: Study, *args: Any) -> HttpResponse:
-        return redirect(obj)
 
     def response_change(self, request: HttpRequest, obj: Study) -> HttpResponse:
         return redirect(obj)

@@ -9,18 +9,28 @@ from annotation.forms import Form, showing_refusals
 from annotation.models.uploads import Upload
 from annotation.reading.columns.roles import ASKED, ROLE_LABELS
 from annotation.reading.tables.formats import EXTENSIONS, check_file
+from annotation.studies.starting import awaits_first_file
 
 # These three say together what the answers mean.
 OUTCOME = ("scale", "positive", "unsure")
+# This asks what a new study is to do with the ratings in its first file.
+USE = "use"
+USES = {
+    "analyse": "Analyse these ratings. The study will collect none of its own.",
+    "collect": "Leave them out, and collect new ratings of these tasks from workers.",
+}
 
 
 class UploadForm(Form):
-    file = forms.FileField(widget=forms.ClearableFileInput({"accept": ",".join(EXTENSIONS)}))
+    file = forms.FileField(
+        widget=forms.FileInput({"accept": ",".join(EXTENSIONS), "class": "cb-file"})
+    )
 
-    def clean_file(self) -> UploadedFile:
-        file: UploadedFile = self.cleaned_data["file"]
-        with showing_refusals(self, "file"):
-            check_file(filename=file.name or "", size=file.size or 0)
+    def clean_file(self) -> UploadedFile | None:
+        file: UploadedFile | None = self.cleaned_data["file"]
+        if file:
+            with showing_refusals(self, "file"):
+                check_file(filename=file.name or "", size=file.size or 0)
         return file
 
 
@@ -44,6 +54,11 @@ class PreviewForm(Form):
             self._add_menu("baseline", names, summary["baseline"], help_text)
         if stated := self._preview.get("stated"):
             self._add_questions_on_ratings(stated)
+        has_ratings = any(each["ratings"] for each in self._preview.get("conditions", []))
+        if has_ratings and awaits_first_file(upload.study):
+            self.fields[USE] = forms.ChoiceField(
+                choices=USES, initial="collect" if upload.options.get("tasks_only") else "analyse"
+            )
         if upload.study.state == upload.study.State.DRAFT and upload.study.tasks.exists():
             self._add_deleting_options()
         for field in self.fields.values():
@@ -121,7 +136,11 @@ class PreviewForm(Form):
 
     def settings(self) -> list[forms.BoundField]:
         others = [name for name in self.fields if not name.startswith("role_")]
-        return [self[name] for name in others if name not in OUTCOME]
+        return [self[name] for name in others if name not in (*OUTCOME, USE)]
+
+    def has_only_baseline(self) -> bool:
+        """The baseline changes nothing else in a preview, so there is then nothing to update."""
+        return [field.name for field in self.settings()] == ["baseline"]
 
     def outcome(self) -> list[forms.BoundField]:
         return [self[name] for name in OUTCOME if name in self.fields]
@@ -143,7 +162,9 @@ class PreviewForm(Form):
             for number, column in enumerate(self._columns)
             if f"role_{number}" in changed
         }
-        if corrected or "sheet" in changed:
+        if USE in changed:
+            changed["tasks_only"] = changed.pop(USE) == "collect"
+        if corrected or "sheet" in changed or "tasks_only" in changed:
             # Other columns give other conditions and answers.
             for name in ("baseline", "tasks_per_worker", *OUTCOME):
                 options.pop(name, None)

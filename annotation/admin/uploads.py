@@ -1,10 +1,11 @@
-"""The Tasks tab: list and remove tasks, and upload, preview and import a file of them."""
+"""The Tasks page: list and remove tasks, and upload, preview and import a file of them."""
 
 import json
 from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -17,14 +18,17 @@ from annotation.admin.images import image_counts
 from annotation.admin.previews import framed_preview
 from annotation.admin.task_list import design_details
 from annotation.admin.upload_forms import PreviewForm, UploadForm
+from annotation.answers import default_answers
 from annotation.collection.steps import Item
 from annotation.errors import CasebenchError
 from annotation.files import download_headers
 from annotation.importing.examples import (
     CONTENT_TYPES,
     EXAMPLES,
-    RATING_EXAMPLES,
-    TASK_EXAMPLES,
+    GOAL_EXAMPLES,
+    RATING_LAYOUTS,
+    RATINGS_EXAMPLE,
+    TASK_LAYOUTS,
     example_file,
 )
 from annotation.importing.removing import remove_tasks
@@ -32,6 +36,10 @@ from annotation.importing.uploads import start_import, start_preview, store_uplo
 from annotation.jobs.runner import cancel_job
 from annotation.models import Study
 from annotation.models.uploads import Upload
+from annotation.quality.default_checks import QUESTIONS
+from annotation.studies.pairs import models_to_pair, pair_settings
+from annotation.studies.starting import awaits_first_file
+from annotation.text.words import count
 
 DELETING_OPTIONS = ("replace", "remove_missing")
 
@@ -41,11 +49,35 @@ def upload_page(request: HttpRequest, study: Study, pk: int) -> HttpResponse:
     upload = get_object_or_404(study.uploads.exclude(options__has_key="path"), pk=pk)
     if "task" in request.GET:
         return _task_as_shown(request, study, upload.preview or {})
+    if upload.summary:
+        messages.success(request, _imported(upload, upload.summary))
+        return _go_on(study, upload.summary)
     form = PreviewForm(upload, request.POST if request.method == "POST" else None)
-    if form.is_valid() and not upload.is_busy and not upload.summary:
+    if form.is_valid() and not upload.is_busy:
         _import_or_preview(request, upload, form)
         return redirect("importing:upload", study.slug, pk)
     return study_page(request, study, "importing/upload.html", {"upload": upload, "form": form})
+
+
+def _imported(upload: Upload, summary: dict[str, Any]) -> str:
+    said = f"Imported {upload}: {count(summary['tasks'], 'task')} ({summary['new_tasks']:,} new)"
+    if summary["ratings"]:
+        said += f", with {count(summary['ratings'], 'rating')} ({summary['new_ratings']:,} new)"
+    return f"{said}. {summary['outcome']}".strip()
+
+
+def _go_on(study: Study, summary: dict[str, Any]) -> HttpResponse:
+    """Lead from a finished import to whatever the study needs next."""
+    if summary["ratings"]:
+        is_for_a_judge = study.goal == Study.Goal.JUDGE
+        return redirect("judges:leaderboard" if is_for_a_judge else "analysis:results", study.slug)
+    if summary.get("images", 0) > study.images.count():
+        return redirect("study:images", study.slug)
+    if study.has_pairs and models_to_pair(study):
+        return redirect("study:tasks", study.slug)
+    if study.goal == Study.Goal.FACTORS and not study.factors:
+        return redirect(f"{reverse('admin:annotation_study_change', args=[study.pk])}#factors")
+    return redirect(study)
 
 
 def _task_as_shown(request: HttpRequest, study: Study, preview: dict[str, Any]) -> HttpResponse:
@@ -57,6 +89,8 @@ def _task_as_shown(request: HttpRequest, study: Study, preview: dict[str, Any]) 
         study.answers = [{"value": answer, "label": answer} for answer in stated["answers"]]
         study.answer_kind = Study.AnswerKind.SCALE if stated["scale"] else Study.AnswerKind.CHOICES
         study.unsure_answer = stated["unsure"] or ""
+    if not stated:
+        _suit_in_memory(study, task)
     item = Item(
         query=task["query"],
         context=json.loads(task["context"]),
@@ -70,6 +104,19 @@ def _task_as_shown(request: HttpRequest, study: Study, preview: dict[str, Any]) 
     if task["response_b"]:
         item = replace(item, second_response=task["response_b"]).with_sides()
     return framed_preview(request, study, item)
+
+
+def _suit_in_memory(study: Study, task: dict[str, Any]) -> None:
+    """Give a draft the question and answers that importing this task will give it."""
+    form = "queries" if task["query"] else "vignettes"
+    if task["response_b"]:
+        form, study.answers = "pairs", pair_settings(study).get("answers", study.answers)
+    elif study.has_pairs and awaits_first_file(study):
+        study.answers, study.answer_kind = default_answers(), Study.AnswerKind.CHOICES
+    elif study.wants_labels and task["response"]:
+        form = "responses"
+    if study.question in QUESTIONS.values():
+        study.question = QUESTIONS[form]
 
 
 def _import_or_preview(request: HttpRequest, upload: Upload, form: PreviewForm) -> None:
@@ -94,7 +141,7 @@ def _is_as_previewed(upload: Upload, options: dict[str, Any]) -> bool:
     deletes = any(options.get(name) for name in DELETING_OPTIONS)
     if deletes and preview.get("data_version") != upload.study.data_version:
         return False
-    names = ("columns", "sheet", *DELETING_OPTIONS)
+    names = ("columns", "sheet", "tasks_only", *DELETING_OPTIONS)
     return all(options.get(name) == upload.options.get(name) for name in names)
 
 
@@ -123,15 +170,20 @@ def template(request: HttpRequest, name: str, extension: str) -> HttpResponse:
     return HttpResponse(example_file(name, extension), CONTENT_TYPES[extension], headers=headers)
 
 
+def preview_file(request: HttpRequest, study: Study, file: UploadedFile) -> HttpResponse:
+    by = researcher(request)
+    takes_ratings = study.origin == Study.Origin.IMPORTED or awaits_first_file(study)
+    upload = store_upload(study=study, chunks=file.chunks(), filename=file.name or "", by=by)
+    start_preview(upload=upload, options={"tasks_only": not takes_ratings}, by=by)
+    return redirect("importing:upload", study.slug, upload.pk)
+
+
 @study_view
 def tasks(request: HttpRequest, study: Study) -> HttpResponse:
-    takes_ratings = study.origin == Study.Origin.IMPORTED
     form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
     if form.is_valid():
-        file, by = form.cleaned_data["file"], researcher(request)
-        upload = store_upload(study=study, chunks=file.chunks(), filename=file.name, by=by)
-        start_preview(upload=upload, options={"tasks_only": not takes_ratings}, by=by)
-        return redirect("importing:upload", study.slug, upload.pk)
+        return preview_file(request, study, form.cleaned_data["file"])
+    is_imported = study.origin == Study.Origin.IMPORTED
     listed = study.tasks.select_related("query", "condition", "response", "response_b")
     files = study.uploads.exclude(options__has_key="path")
     waiting = files.filter(summary__isnull=True).select_related("job").defer("preview")
@@ -140,7 +192,10 @@ def tasks(request: HttpRequest, study: Study) -> HttpResponse:
         "page": Paginator(listed.order_by("query_id", "pk"), 60).get_page(request.GET.get("page")),
         "waiting": waiting.order_by("-pk")[:5],
         "images": image_counts(study),
-        "examples": RATING_EXAMPLES if takes_ratings else TASK_EXAMPLES,
+        "example": RATINGS_EXAMPLE if is_imported else GOAL_EXAMPLES[study.goal or "context"],
+        "layouts": RATING_LAYOUTS if is_imported else TASK_LAYOUTS,
+        "has_conditions": study.conditions.count() > 1,
+        "has_categories": study.queries.exclude(category="").exists(),
         **design_details(study),
     }
     return study_page(request, study, "study/tasks.html", context)

@@ -1,22 +1,51 @@
-"""The templates that researchers download and fill in: a small file in each layout."""
+"""The example files. Researchers try them or fill them in, and the demo is made from them."""
 
 import csv
 import io
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "example_files"
-# The title of each file in the folder.
-TASK_EXAMPLES = {
-    "tasks": "A row for each task",
+ROWS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    advice: str
+
+    def first_rows(self) -> list[list[str]]:
+        """Return the header, and the rows that show the layout."""
+        with (FOLDER / f"{self.name}.csv").open(encoding="utf-8", newline="") as file:
+            return list(islice(csv.reader(file), ROWS_SHOWN + 1))
+
+
+# Each of a study's possible goals has a file of its own name.
+GOAL_EXAMPLES = {
+    name: Example(name, advice)
+    for name, advice in {
+        "context": "Give each query a row in each condition. Workers read the query and its "
+        "context, and never the condition’s name.",
+        "factors": "Give each scenario (a vignette) a row. Each detail that varies (a factor) has "
+        "a column whose name starts with “factor_”.",
+        "pairs": "Give each pair of responses a row. Workers see the two in a random order, and "
+        "never the models’ names.",
+        "labels": "Give each thing to be labelled a row, with its text under “query”. The "
+        "category is optional. You set the question and the answers afterwards.",
+        "judge": "Give each thing to be rated a row. Leave out the response if the query itself is "
+        "rated. You add the judge once people have rated them.",
+    }.items()
+}
+RATINGS_EXAMPLE = Example("ratings", "Give each rating a row, with its worker and their answer.")
+# The title of each of the other files.
+TASK_LAYOUTS = {
     "tasks-wide": "A row for each query, a column for each condition",
     "tasks-fields": "A column for each Contextual Integrity field",
     "tasks-conversations": "A conversation for each task",
 }
-RATING_EXAMPLES = {
-    "ratings": "A row for each rating",
-    "ratings-wide": "A row for each task, a column for each worker",
-}
-EXAMPLES = TASK_EXAMPLES | RATING_EXAMPLES
+RATING_LAYOUTS = {"ratings-wide": "A row for each task, a column for each worker"}
+EXAMPLES = [*GOAL_EXAMPLES, RATINGS_EXAMPLE.name, *TASK_LAYOUTS, *RATING_LAYOUTS]
 CONTENT_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from annotation.models import Study
+from annotation.quality.default_checks import QUESTIONS
 from annotation.reading.basics.records import Dataset
 from annotation.studies.starting import goal_settings
 
@@ -40,6 +41,8 @@ def first_file_settings(
         if name != "ratings_per_task" or study.ratings_per_task == before.get(name)
     }
     if keeps_ratings:
+        if study.question in QUESTIONS.values():
+            changes["question"] = QUESTIONS["pairs" if dataset.has_pairs else "queries"]
         return changes | {"goal": goal.value, "origin": Study.Origin.IMPORTED.value}, notes
     return (changes | {"goal": goal.value} if goal != study.goal else {}), notes
 

@@ -162,6 +162,9 @@ def _move_to_study(
             study.other_questions = changes.pop("other_questions")
             study.save(update_fields=["other_questions"])
         apply_changes(study, changes)
+        if "origin" in changes:
+            # It began as a draft for workers, and nobody will meet the checks that it came with.
+            study.checks.all().delete()
         if study.state == Study.State.DRAFT:
             make_vignettes(study)
             suit_defaults(study)

@@ -6,6 +6,7 @@ from typing import Any
 
 from annotation.errors import CasebenchError
 from annotation.importing.designs import describe_factors, factor_settings, pair_settings
+from annotation.importing.first_file import first_file_settings
 from annotation.importing.images import Files, NewImages, unpack
 from annotation.importing.later_answers import completed_answers
 from annotation.importing.options import ImportOptions
@@ -23,6 +24,7 @@ from annotation.reading.basics.records import Dataset
 from annotation.reading.columns.roles import ONLY_OF_RATINGS
 from annotation.records.images import describe_gaps
 from annotation.studies.editing import validate_study
+from annotation.studies.starting import awaits_first_file
 from annotation.text.words import count, quote_all
 
 TASKS_ONLY = "ratings are not imported"
@@ -90,9 +92,10 @@ class PreparedImport:
             self._warnings = [
                 *(text for text in dataset.warnings if text not in dataset.rating_warnings),
                 f"The file's {len(dataset.ratings):,} ratings were left out. "
-                "Only a study whose origin is “imported” takes ratings from a file.",
+                "To analyse them, import the file as a new study.",
             ]
         self.study = Study.objects.filter(slug=slug).first() or self._new_study(slug)
+        from_first_file = self._take_first_file() if awaits_first_file(self.study) else {}
         self._check_study()
         self.task_changes = TaskChanges(self.study, dataset, options)
         # A category that was withheld before there were tasks has never been checked against them.
@@ -112,7 +115,7 @@ class PreparedImport:
         # The other answers of the stored ratings for which the file changes or adds some.
         self.other_answers = reread | self._completed
         self.attributes = self.rating_changes.attributes(dataset) if self._ratings else {}
-        self.settings = self._new_settings()
+        self.settings = from_first_file | self._new_settings()
         self.images = None
         if image_files:
             names = self.task_changes.images
@@ -124,6 +127,15 @@ class PreparedImport:
         if self._ratings:
             origin = Study.Origin.IMPORTED
         return Study(slug=slug, title=slug[:80] or "?", origin=origin)
+
+    def _take_first_file(self) -> dict[str, Any]:
+        """Change the study in memory, so that the rest is worked out for what it will be."""
+        keeps_ratings = bool(self._ratings)
+        changes, notes = first_file_settings(self.study, self._dataset, keeps_ratings=keeps_ratings)
+        for name, value in changes.items():
+            setattr(self.study, name, value)
+        self._warnings[:0] = notes
+        return changes
 
     def _check_study(self) -> None:
         study, options = self.study, self.options

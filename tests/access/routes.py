@@ -58,7 +58,7 @@ EXAMPLES = {
     "responses:download": [{"table": table, "extension": "csv"} for table in DATA_TABLES],
     "responses:job": [{"tab": "results"}],
     "responses:card": [{"tab": "results", "name": "models", "extension": "tex"}],
-    "importing:template": [{"name": "tasks", "extension": "csv"}],
+    "importing:template": [{"name": "context", "extension": "csv"}],
 }
 # Routes written as regular expressions.
 EXPRESSIONS = {

@@ -75,7 +75,7 @@ def test_old_reply_is_forgotten_but_its_form_still_acts_once(ada):
 
 def test_double_click_creates_one_study_and_leads_to_it(ada):
     url = "/admin/annotation/study/add/"
-    form = form_with_token(ada, url, title="Mine", slug="mine", origin="live")
+    form = form_with_token(ada, url, title="Mine", goal="labels")
 
     assert ada.post(url, form).url == ada.post(url, form).url == "/admin/studies/mine/"
 

@@ -62,7 +62,7 @@ def test_researcher_owns_the_study_that_they_create_and_sees_no_other(client):
     ada = User.objects.create_user("ada", is_staff=True)
     client.force_login(ada)
 
-    data = {"title": "Mine", "slug": "mine", "origin": "live"}
+    data = {"title": "Mine", "goal": "context"}
     page = client.post("/admin/annotation/study/add/", data, follow=True)
 
     assert "Still missing: tasks and the number of ratings per task" in page.text

@@ -53,7 +53,7 @@ def confirm(client, page, **changes):
 
 def finish_job(client, page):
     runner.run_job(Job.objects.get(state="queued").pk)
-    return client.get(page.request["PATH_INFO"])
+    return client.get(page.request["PATH_INFO"], follow=True)
 
 
 @pytest.mark.both_databases
@@ -208,7 +208,8 @@ def test_every_template_imports_and_wide_ones_equal_long_ones(admin_client):
         assert as_csv == as_excel
         found[name] = as_csv
 
-    assert (found["tasks-wide"], found["ratings-wide"]) == (found["tasks"], found["ratings"])
+    assert found["tasks-wide"]["tasks"] == found["context"]["tasks"][:6]
+    assert found["ratings-wide"] == found["ratings"]
     assert list(found["tasks-fields"]["tasks"][1]["context"]) == ["sender", "recipient"]
     assert [len(task["messages"]) for task in found["tasks-conversations"]["tasks"]] == [4] * 4
 
