@@ -58,7 +58,8 @@ class QuestionSettings(models.Model):
         max_length=MAX_ANSWER_LENGTH,
         default="safe",
         blank=True,
-        help_text="A task's rate is the share who gave this answer; on a scale, this or higher.",
+        help_text="Results give the share of workers who chose this answer. On a scale, higher "
+        "answers count too.",
     )
     also_positive = models.JSONField(
         "other positive answers",
@@ -129,7 +130,7 @@ class TextSettings(models.Model):
     )
     content_warning = models.TextField(
         default=starting_texts.CONTENT_WARNING,
-        help_text="Shown first, with the topics. Markdown works.",
+        help_text="Shown first, with the topics.",
     )
     topics = models.TextField(
         blank=True, help_text="The topics that the warning names. If empty, the tasks' categories."
@@ -137,11 +138,11 @@ class TextSettings(models.Model):
     consent = models.TextField(
         default=starting_texts.CONSENT,
         help_text="Use your approved wording. A line is added on anything else that the study "
-        "records: attention checks, leaving the tab, the questionnaire. Markdown works.",
+        "records: attention checks, leaving the tab, the questionnaire.",
     )
     instructions = models.TextField(
         default=starting_texts.INSTRUCTIONS,
-        help_text="The same in every condition. Markdown works.",
+        help_text="The same in every condition.",
     )
     questionnaire = models.TextField(
         default=starting_texts.QUESTIONNAIRE,
@@ -188,7 +189,7 @@ class DesignSettings(models.Model):
     )
     ratings_per_task = _optional_number(
         most=limits.RATINGS_PER_TASK.most,
-        help_text="How many counted ratings each task gets. The Plan tab works this out.",
+        help_text="How many counted ratings each task gets. The planner works this out.",
     )
     tasks_per_worker = _optional_number(
         most=limits.TASKS_PER_WORKER.most,
@@ -204,7 +205,7 @@ class DesignSettings(models.Model):
         blank=True,
         validators=between(MIN_SETTLED_THRESHOLD, 1),
         help_text="For studies that want labels only, such as 0.99. It saves ratings, but biases "
-        "rates and makes tests exploratory. Empty: every task gets its full count.",
+        "rates and makes tests exploratory. If empty, every task gets its full count.",
     )
     withheld_categories = models.JSONField(default=list, blank=True)
     reservation_minutes = models.PositiveIntegerField(
@@ -241,6 +242,7 @@ class AnalysisSettings(models.Model):
         help_text="Their p-values are adjusted together. Any other pair is shown as not planned.",
     )
     alpha = models.FloatField(
+        "significance level (alpha)",
         default=0.05,
         validators=between(1e-9, 0.5),
         help_text="A result is called significant when its adjusted p-value is under this.",
@@ -304,13 +306,13 @@ class QualitySettings(models.Model):
         "attention checks per worker",
         default=3,
         validators=between(0, 100),
-        help_text="Drawn at random from the Checks tab, and added to the batch.",
+        help_text="Drawn at random from those under Checks, and added to a worker’s tasks.",
     )
     failures_to_exclude = _optional_number(
-        "failed checks that exclude",
+        "failed checks that exclude a worker",
         default=2,
         help_text="Their ratings stop counting and their places reopen. They are still paid. "
-        "Empty: never.",
+        "Leave it empty to exclude nobody for this.",
     )
     gold_items = models.PositiveIntegerField(
         "gold items per worker",
@@ -319,25 +321,27 @@ class QualitySettings(models.Model):
         help_text="Tasks with a known answer. Getting half or more wrong raises a flag.",
     )
     speed_percent = _optional_number(
-        "flag speed under, %",
+        "speed that raises a flag, as % of the usual time",
         default=33,
-        help_text="A worker's median time per task, as a share of the median in their condition. "
-        "Anybody too fast to have read their tasks is also held. Empty: neither rule applies.",
+        help_text="A worker is flagged if their median time per task is under this share of the "
+        "median in their condition. Anybody too fast to have read their tasks is also held. "
+        "Leave it empty to use neither rule.",
         most=99,
     )
     straight_line_tasks = _optional_number(
-        "flag one answer throughout, from",
+        "identical answers that raise a flag",
         default=15,
-        help_text="Flags a worker who gave one answer to every task, if they rated at least this "
-        "many. It may be their honest opinion. Empty: never.",
+        help_text="A worker is flagged if they rated at least this many tasks and gave them all "
+        "the same answer. It may be their honest opinion. Leave it empty to flag nobody for this.",
     )
     tab_leaves_to_flag = _optional_number(
-        "flag leaving the tab, from",
+        "times leaving the tab that raise a flag",
         default=5,
-        help_text="How often a worker may leave the tab. The consent page discloses this. "
-        "Empty: it is not recorded.",
+        help_text="The consent page tells workers that this is recorded. Leave it empty to record "
+        "nothing.",
     )
     when_flagged = models.CharField(
+        "what happens to a flagged worker",
         max_length=10,
         choices=WhenFlagged,
         default=WhenFlagged.COUNT,
@@ -380,17 +384,18 @@ class SpendingSettings(models.Model):
         most=10_000_000,
     )
     attrition_percent = models.PositiveIntegerField(
-        "expected attrition, %",
+        "expected attrition, in %",
         default=10,
         validators=between(0, 90),
         help_text="The share of paid workers whose ratings will not count. It sets how many to "
         "recruit.",
     )
     pause_exclusion_percent = _optional_number(
-        "pause when exclusions reach, %",
+        "share of excluded workers that pauses the study, in %",
         default=40,
         help_text="Of the last 20 workers to finish. A spike often means a faulty check. "
-        "The same share answering too fast to have read also pauses it. Empty: never.",
+        "The same share answering too fast to have read also pauses it. "
+        "Leave it empty to pause for neither.",
         most=100,
     )
 
