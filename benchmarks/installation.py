@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.processes import COMMAND, Installation, new_installation
+from tests.processes import CHECKOUT, COMMAND, Installation, new_installation
 
 # The reference study.
 QUERIES, CONDITIONS, RATINGS, BATCH = 450, 5, 21, 25
@@ -25,6 +25,15 @@ def scratch_installation() -> Iterator[Installation]:
     with tempfile.TemporaryDirectory() as folder, new_installation(Path(folder)) as site:
         site.timeout = None
         yield site
+
+
+@contextmanager
+def earlier_code(commit: str) -> Iterator[Path]:
+    """Yield a folder with a commit's files, to put on an installation's PYTHONPATH."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=CHECKOUT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
 
 
 class Cost(NamedTuple):
