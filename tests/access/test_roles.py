@@ -39,10 +39,10 @@ def test_owner_adds_promotes_and_removes_a_colleague_and_the_log_says_so():
         share(ada, study, " ben ", name)
         assert role_of(ben.user, study) == role
         assert ben.get(page).status_code == 200
-    shown = share(ada, study, "ben", "none")
+    share(ada, study, "ben", "none")
 
     assert ben.get(page).status_code == 404
-    assert "Gave ben the role of editor." in shown.text
+    assert "Gave ben the role of editor." in ada.get(f"{page}log/").text
     entries = study.events.filter(action="share", user=ada.user)
     assert (entries.count(), str(entries.first())) == (4, "Removed ben’s access.")
 
@@ -134,7 +134,7 @@ def test_log_names_who_changed_a_check_and_can_be_narrowed():
     check = study.checks.get(kind="gold")
     ben.post(reverse("study:check", args=[study.slug, check.pk]), {"delete": ""})
 
-    page = ben.get(reverse("access:sharing", args=[study.slug]), {"action": "settings"})
+    page = ben.get(reverse("access:log", args=[study.slug]), {"action": "settings"})
 
     assert [(event.user, str(event)) for event in page.context["page"]] == [
         (ben.user, "Deleted the gold item “What is a good name for a goldfish?”.")

@@ -74,7 +74,7 @@ def test_plan_and_pages_give_one_figure_within_the_budget(study, command, admin_
     assert cost["total"] <= most <= 800
     assert f"£{most:.2f}" in dict(result["figures"])["The most that it can spend"]
     assert "The top-up is now 0" in result["notes"][-1]
-    for address in (study.get_absolute_url(), RECRUIT):
+    for address in ("/admin/studies/study/open/", RECRUIT):
         page = admin_client.get(address).text
         assert f"£{most:.2f} with fees and tax" in page
         assert f"recruit {cost['recruits']} " in page

@@ -46,9 +46,7 @@ def test_clone_has_the_same_protocol_and_none_of_the_ratings(admin_client):
     study = reused_study(rows=rows, checks=True)
     rate_all(join(study))
 
-    admin_client.post(
-        "/admin/studies/study/clone/", {"title": "Two", "slug": "two", "origin": "live"}
-    )
+    admin_client.post("/admin/studies/study/clone/", {"title": "Two", "slug": "two"})
 
     clone = Study.objects.get(slug="two")
     assert (clone.state, clone.origin, counted_per_task(clone)) == ("draft", "live", [0] * 9)

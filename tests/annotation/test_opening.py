@@ -19,14 +19,14 @@ def test_live_draft_says_what_it_lacks_and_what_it_can_cost(admin_client, comman
     arguments = "budget --budget 200 --difference 0.1 --max-queries 20 --apply study --json"
     plan = command("plan", *arguments.split())
 
-    page = admin_client.get(study.get_absolute_url()).text
+    page = admin_client.get("/admin/studies/study/open/").text
 
     study.refresh_from_db()
     each = plan["cost"]["total"] / plan["cost"]["recruits"]
     assert study.max_paid * each <= 200 < (study.max_paid + 1) * each
     assert f"It pauses itself at {study.max_paid} paid participations, which is £" in page
     assert "on this computer only" in page
-    assert "anybody with the link can take part" in page
+    assert "An open link" in page
     assert "under the usual 80% power" in plan["notes"][0]
 
 
@@ -67,7 +67,7 @@ def test_a_researcher_who_asks_for_too_few_workers_is_told_before_opening(
     change_settings(study=study, changes={"ratings_per_task": 2, "tasks_per_worker": 20}, by=None)
     told = "no p-value. Choose more ratings per task or at most 8 tasks per worker."
 
-    assert told in admin_client.get(study.get_absolute_url()).text
+    assert told in admin_client.get("/admin/studies/study/open/").text
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     monkeypatch.setattr("builtins.input", lambda question: "")
     with pytest.raises(CasebenchError, match="still a draft"):
@@ -79,9 +79,9 @@ def test_a_researcher_who_asks_for_too_few_workers_is_told_before_opening(
 
 def test_a_live_study_whose_conditions_share_no_query_does_not_open(admin_client, command):
     rows = [row | {"condition": "ab"[n % 2]} for n, row in enumerate(task_rows(6, ["a"]))]
-    study = draft_study(rows=rows, sandbox=False)
+    draft_study(rows=rows, sandbox=False)
 
-    assert "have no query in common" in admin_client.get(study.get_absolute_url()).text
+    assert "have no query in common" in admin_client.get("/admin/studies/study/open/").text
     with pytest.raises(CasebenchError, match="a query that two conditions share"):
         command("open", "study", "--ratings-per-task", 5)
 

@@ -50,7 +50,7 @@ def test_a_pilots_revisions_reach_its_clone_under_the_same_conditions(db):
     main = clone_study(study=pilot, title="Main", slug="main", origin="sandbox", by=ben.user)
     assert find_prompt(main, "drafting").text == "Be brief."
     caution = "1 revised context is not in the tasks yet"
-    assert f"{caution}: see the Contexts tab." in ben.get(main.get_absolute_url()).text
+    assert f"{caution}: see the Contexts tab." in ben.get(f"{main.get_absolute_url()}open/").text
     tab = ben.get("/admin/studies/main/contexts/").text
     assert all(text in tab for text in (caution, "Update the tasks", "As uploaded (3)"))
 
