@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect
 
 from annotation.admin.base import editor_view, researcher, study_page, study_view
 from annotation.admin.question_fields import AnswersField, OptionsField, offer_answers
+from annotation.admin.rows import RowsWidget
 from annotation.database.locking import locked
 from annotation.forms import EditForm, showing_refusals, with_plain_line_ends
 from annotation.models import Check, Study, User
@@ -68,7 +69,11 @@ class CheckForm(EditForm, forms.Form):
     question = _optional_text(rows=1, max_length=500)
     options = OptionsField(label="Options", required=False)
     answer = forms.CharField(label="Right answer", required=False, widget=forms.Select)
-    explanation = _optional_text("Markdown works.")
+    explanation = _optional_text()
+
+    class Media:
+        # A worked example has no row editor, but the same scripts draw its preview.
+        css, js = RowsWidget.Media.css, RowsWidget.Media.js
 
     def __init__(self, data: Any, check: Check) -> None:
         context = check.context
@@ -107,6 +112,11 @@ class CheckForm(EditForm, forms.Form):
         save_check(self.check, by=by)
 
 
+def _right_answer(check: Check, study: Study) -> str:
+    labels = {each["value"]: each["label"] for each in options_of(check, study)}
+    return labels.get(check.answer) or check.answer
+
+
 @study_view
 def checks(request: HttpRequest, study: Study) -> HttpResponse:
     stored = list(study.checks.all())
@@ -114,7 +124,11 @@ def checks(request: HttpRequest, study: Study) -> HttpResponse:
         {
             "kind": kind,
             "advice": ADVICE[kind],
-            "checks": [(check, is_usable(check, study)) for check in stored if check.kind == kind],
+            "checks": [
+                (check, is_usable(check, study), _right_answer(check, study))
+                for check in stored
+                if check.kind == kind
+            ],
         }
         for kind in Kind
     ]

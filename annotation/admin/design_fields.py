@@ -1,5 +1,6 @@
-"""The row editors for factors and for groups of workers."""
+"""The row editors for factors, for groups of workers, and for choices by category or condition."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from annotation.admin.rows import RowsField
 from annotation.errors import CasebenchError
 from annotation.factors import describe_cell
 from annotation.studies.question_rules import about_question
+from annotation.text.setting_lines import read_lines
 from annotation.worker_groups import Quota
 
 # One factor's level, or one attribute's value.
@@ -126,3 +128,26 @@ class QuotasField(RowsField):
 
     def describe_row(self, row: Row) -> str:
         return f"{describe_cell(_cell(row['group']))}, at most {row['percent']}%"
+
+
+class ChoiceByNameField(RowsField):
+    """Gives some categories, or some conditions, one choice each. It is stored as lines."""
+
+    editor = "choice_by_name"
+    shape = TERM
+
+    def offer(self, noun: str, names: Sequence[str], what: str, values: Mapping[str, str]) -> None:
+        offered = {"noun": noun, "names": names, "what": what, "values": list(values.items())}
+        self.widget.attrs["data-offered"] = json.dumps(offered)
+
+    def to_rows(self, stored: str) -> list[Row]:
+        return [{"name": name, "value": value} for name, value in read_lines(stored)]
+
+    def from_rows(self, rows: list[Row]) -> str:
+        filled = [row for row in rows if any(row.values())]
+        if not all(all(row.values()) for row in filled):
+            raise CasebenchError("Choose from both menus in each row, or remove the row.")
+        return "\n".join(f"{row['name']} = {row['value']}" for row in filled)
+
+    def describe_row(self, row: Row) -> str:
+        return f"{row['name']}: {row['value']}"

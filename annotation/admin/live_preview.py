@@ -27,6 +27,7 @@ from annotation.records.protocols import preview_settings
 from annotation.studies import vignettes
 from annotation.studies.factor_rules import has_slots, slot_texts, validate_factors
 from annotation.studies.question_rules import UNSURE_ADVICE, clean_other_questions
+from annotation.text.prose import markdown
 from annotation.text.setting_lines import parse_questionnaire
 from annotation.worker_pages.pages import worker_page
 
@@ -41,6 +42,9 @@ def live_preview(request: HttpRequest, study: Study) -> HttpResponse:
     try:
         if request.GET.get("page") == "vignettes":
             return JsonResponse({"samples": _vignettes(request, study), "problem": ""})
+        if request.GET.get("page") == "markdown":
+            typed = next(iter(request.POST.dict().values()), "")
+            return JsonResponse({"samples": markdown(str(typed)), "problem": ""})
         page = draw(request, study)
     except CasebenchError as error:
         return JsonResponse({"problem": f"Not shown yet. {error}"})

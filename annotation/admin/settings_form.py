@@ -1,4 +1,4 @@
-"""The form on a study's Settings tab."""
+"""The form on a study's Settings page."""
 
 import json
 from collections.abc import Iterable
@@ -39,6 +39,8 @@ ASSUMPTIONS = {
     "guess your aim, so the effect can differ from the one among people who see only one.",
 }
 
+DIRECTIONS = {"up": "Higher than the baseline", "down": "Lower than the baseline"}
+
 
 def _picked_answer(name: str) -> forms.CharField:
     field: Any = Study._meta.get_field(name)
@@ -54,11 +56,10 @@ class StudySettingsForm(EditForm, forms.ModelForm[Study]):
         label="Kind of answer",
         choices=[*Study.AnswerKind.choices, ("slider", "Slider")],
         widget=forms.Select(attrs={"autocomplete": "off"}),
-        help_text="Conditions are compared on the share of positive answers, or on the mean of "
-        "a scale or slider.",
+        help_text="Choices are reported as shares, and a scale or slider as its mean.",
     )
     answers = AnswersField(
-        label="Answers", help_text="Write what workers read. Beside it is the value that is stored."
+        label="Answers", help_text="Write what workers read. Beside it is what exports call it."
     )
     positive_answer = _picked_answer("positive_answer")
     unsure_answer = _picked_answer("unsure_answer")
@@ -105,6 +106,18 @@ class StudySettingsForm(EditForm, forms.ModelForm[Study]):
         required=False,
         help_text="These tests are confirmatory. Those of any other attribute are exploratory.",
     )
+    intended_moves = design_fields.ChoiceByNameField(
+        label="What each context is meant to do",
+        required=False,
+        help_text="The results then list the contexts that did not do it. With no rows, it is "
+        "guessed from the words safe and unsafe in the conditions’ names.",
+    )
+    policy_labels = design_fields.ChoiceByNameField(
+        label="Labels set by your policy",
+        required=False,
+        help_text="These categories get your label whatever workers say. Rates and tests still "
+        "show the workers’ answers.",
+    )
     baseline = forms.ChoiceField(
         required=False, help_text="The condition that the others are compared with first."
     )
@@ -125,7 +138,12 @@ class StudySettingsForm(EditForm, forms.ModelForm[Study]):
         self.initial["baseline"] = conditions[0] if conditions else ""
         self._offer("baseline", conditions)
         # A withheld category that no query has any longer stays on offer, so it can be unticked.
-        self._offer("withheld_categories", [*categories(study), *study.withheld_categories])
+        known = categories(study)
+        self._offer("withheld_categories", [*known, *study.withheld_categories])
+        editors: Any = self.fields
+        labels = {answer["value"]: answer["label"] or answer["value"] for answer in study.answers}
+        editors["policy_labels"].offer("category", list(known), "label", labels)
+        editors["intended_moves"].offer("condition", conditions[1:], "direction", DIRECTIONS)
         if study.is_frozen:
             for name in self.fields.keys() & editing.FIXED_ONCE_OPEN:
                 self.fields[name].disabled = True

@@ -1,6 +1,5 @@
 """These pages list the studies, create one, and change its settings."""
 
-from itertools import chain
 from typing import Any
 
 from django.contrib import admin
@@ -8,55 +7,22 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.text import slugify
 from unfold.admin import ModelAdmin
 from unfold.decorators import display
 from unfold.views import ChangeList
 
 from annotation.access.roles import Role, has_role
+from annotation.admin import settings_layout as layout
 from annotation.admin.base import OpenToResearchers, can_edit, researcher
 from annotation.admin.new_study import new_study
 from annotation.admin.rows import RowsField
 from annotation.admin.settings_form import StudySettingsForm
 from annotation.forms import LockedWhileSaving
-from annotation.models import Place, Study, Task
-from annotation.models import settings as groups
-from annotation.records.protocols import categories
+from annotation.models import Study, Task
 from annotation.sliders import describe_answers, describe_question
 from annotation.studies import editing
-from annotation.studies.factor_rules import has_slots
-from annotation.studies.group_rules import comparable_attributes
 from annotation.text.setting_lines import parse_questionnaire
 
-FACTORS, WORKERS = "Factors", "Who may take part"
-OTHER_TEXTS = ("vignette_query", "vignette_response")
-SECTIONS = {
-    **groups.SECTIONS,
-    FACTORS: [
-        *("vignette_context", "factors", "ruled_out", "interactions", "vignettes"),
-        *OTHER_TEXTS,
-        "vignette_seed",
-    ],
-    WORKERS: [*groups.SECTIONS[WORKERS], "planned_groups"],
-    "Analysis": [
-        *(
-            name
-            for name in groups.SECTIONS["Analysis"]
-            if name not in ("interactions", "planned_groups")
-        ),
-        "most_tasks_per_worker",
-    ],
-    "Name": ["title", "slug"],
-    "Amendment": ["reason"],
-}
-IMPORTED_STUDY_FIELDS = {"title", "slug", *SECTIONS["Analysis"], *SECTIONS["Question"]}
-# Few studies need these, so they are folded away until they are used.
-FOLDS = {
-    "Cheaper designs: a warm-up, or within subjects": ("design", "warm_up_tasks"),
-    "Test for equivalence": ("margin",),
-    "Slots in the query or the response": OTHER_TEXTS,
-    "Draw another sample": ("vignette_seed",),
-}
 # Viewers read these settings in words, through the admin's methods.
 IN_WORDS = {
     "answers": "answer_options",
@@ -71,27 +37,9 @@ DESIGN_ROWS = {
 IN_WORDS |= {name: f"{name}_in_words" for name in DESIGN_ROWS}
 
 
-def _is_used(setting: str, study: Study) -> bool:
-    value = getattr(study, setting)
-    return bool(value) and value != Study.Design.BETWEEN
-
-
-def _design_settings(request: HttpRequest, study: Study, title: str) -> list[str]:
-    """List the fields of a tab that appears only in a study that uses it, or on request."""
-    names = SECTIONS[title]
-    used = [name for name in names if _is_used(name, study)]
-    if not can_edit(request, study):
-        return used
-    if title == FACTORS and not has_slots(study) and study.tasks.exclude(levels={}).exists():
-        # The factors came from a file, which has the vignettes' texts too.
-        return ["factors", "interactions"]
-    if study.origin == Study.Origin.IMPORTED:
-        can_compare = title == WORKERS and comparable_attributes(study)
-        return ["planned_groups"] if can_compare else used
-    if not used and request.GET.get("add") != slugify(title):
-        return []
-    fixed = editing.FIXED_ONCE_OPEN if study.is_frozen else ()
-    return [name for name in names if name in used or name not in fixed]
+def _is_used(fold: tuple[str, ...], study: Study) -> bool:
+    # A starting text may have been fitted to the study, which is no reason to unfold it.
+    return any(layout.is_changed(name, study) for name in fold if name != "debrief")
 
 
 def _in_words(name: str, field: RowsField) -> Any:
@@ -176,12 +124,20 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
     ) -> Any:
         form = context["adminform"].form
-        context["folds"] = {
-            names[0]: {
-                "summary": summary,
-                "is_used": any(_is_used(name, form.instance) for name in names),
-            }
-            for summary, names in FOLDS.items()
+        study, sections = form.instance, [each.name for each in context["adminform"]]
+        can_add = context["has_change_permission"] and study.state == Study.State.DRAFT
+        can_add = can_add and study.origin != Study.Origin.IMPORTED
+        context |= {
+            "folds": {
+                names[0]: {"summary": summary, "is_used": _is_used(names, study)}
+                for summary, names in layout.FOLDS.items()
+            },
+            "refused_sections": [
+                title for title, names in layout.SECTIONS.items() if form.errors.keys() & names
+            ],
+            "markdown_fields": layout.MARKDOWN,
+            "offers_factors": can_add and layout.FACTORS not in sections,
+            "offers_screener": can_add and layout.WORKERS not in sections,
         }
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -190,39 +146,19 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         is_editor = can_edit(request, obj)
-        sections: dict[str, list[Any]] = {}
-        for title, names in SECTIONS.items():
-            shown = [name for name in names if self._applies(name, obj, is_editor)]
-            if title in (FACTORS, WORKERS):
-                shown = _design_settings(request, obj, title)
-            if is_editor:
-                folded = [fold for fold in FOLDS.values() if set(fold) <= set(shown)]
-                sections[title] = [name for name in shown if name not in chain(*folded)] + folded
-            elif title != "Amendment":
-                sections[title] = [IN_WORDS.get(name, name) for name in shown]
-        # An amendment's reason stays in view, whichever tab holds the change.
+        sections = layout.sections_for(obj, is_editor=is_editor, added=request.GET.get("add", ""))
         return [
-            (title, {"fields": names, "classes": [] if title == "Amendment" else ["tab"]})
+            (
+                title,
+                {
+                    "fields": layout.with_folds(names)
+                    if is_editor
+                    else [IN_WORDS.get(name, name) for name in names],
+                    "description": layout.CLOSED.get(title),
+                },
+            )
             for title, names in sections.items()
-            if names
         ]
-
-    def _applies(self, name: str, study: Study, is_editor: bool) -> bool:
-        """Tell whether a setting means anything for this study. Others are left off the page."""
-        if name == "baseline" and not study.conditions.exists():
-            return False
-        if name == "withheld_categories" and not (study.withheld_categories or categories(study)):
-            return False
-        if not is_editor and name in ("also_positive", "other_questions", *chain(*FOLDS.values())):
-            return _is_used(name, study)
-        if name == "other_questions" and study.state != Study.State.DRAFT:
-            return _is_used(name, study)
-        if name == "most_tasks_per_worker":
-            # It is needed only for ratings that were imported without their workers' ids.
-            return Place.objects.filter(task__study=study, participation=None).exists()
-        if study.origin == Study.Origin.IMPORTED:
-            return name in IMPORTED_STUDY_FIELDS
-        return name != "reason" or study.is_frozen
 
     def get_form(self, request: HttpRequest, obj: Study | None = None, **kwargs: Any) -> Any:
         if obj is not None and can_edit(request, obj):

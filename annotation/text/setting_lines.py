@@ -1,4 +1,4 @@
-"""Parse the settings that researchers write as lines of `name = value`."""
+"""Parse the settings that are stored as lines of `name = value`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -56,6 +56,10 @@ def _lines(text: str, *, example: str) -> Iterator[tuple[str, str]]:
             raise CasebenchError(f"“{name}” is listed twice.")
         seen.add(name)
         yield name, value
+
+
+def read_lines(text: str) -> list[tuple[str, str]]:
+    return list(_lines(text, example="name = value"))
 
 
 class Question(NamedTuple):

@@ -41,16 +41,6 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   setTimeout(() => location.reload(), wait);
 });
 
-// Links such as #quality lead to that tab of the settings. This also lets a keyboard reach the tabs.
-document.addEventListener("alpine:initialized", () => {
-  for (const tab of document.querySelectorAll("#study_form nav a")) {
-    tab.tabIndex = 0;
-    tab.role = "button";
-    tab.addEventListener("keydown", (event) => event.key === "Enter" && tab.click());
-    if (location.hash === `#${tab.textContent.trim().toLowerCase().replaceAll(" ", "-")}`) tab.click();
-  }
-});
-
 // The planner's methods share most of their inputs, so a link to another method keeps what was typed.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-carry-inputs]");

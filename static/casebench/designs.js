@@ -198,6 +198,21 @@
     return following(list, store, () => rows.map(({ terms, percent }) => ({ group: readTerms(terms), percent })));
   };
 
+  Rows.editors.choice_by_name = (rows, { options }) => {
+    const { noun, names, what, values } = JSON.parse(options.offered);
+    const labels = new Map(values);
+    // A settings file may write a value in another case.
+    for (const row of rows) row.value = [...labels.keys()].find((value) => value.toLowerCase() === row.value.toLowerCase()) ?? row.value;
+    const draw = (row, number) => [
+      picks(
+        picker(names, row.name, { label: `Name of ${noun} ${number}`, none: `Choose a ${noun}`, text: String, pick: (name = "") => (row.name = name) }),
+        picker([...labels.keys()], row.value, { label: `The ${what} of ${noun} ${number}`, none: `Choose its ${what}`, text: (value) => labels.get(value) ?? value, pick: (value = "") => (row.value = value) }),
+      ),
+    ];
+    const list = Rows.list({ rows, noun, add: `Add a ${noun}`, draw, blank: () => ({ name: "", value: "" }) });
+    return { element: list.element, read: () => rows };
+  };
+
   Rows.editors.planned_groups = (stored, { options, store }) => {
     const others = JSON.parse(options.others).map((name) => ({ name }));
     const attributes = () => [...screener, ...links, ...others].filter((each) => each.name);
