@@ -1,57 +1,105 @@
 """The demo's studies and benchmarks. Setting them up again changes nothing that is there."""
 
-from importlib.resources import files
+from collections.abc import Sequence
+from dataclasses import dataclass
 from random import Random
 
 from django.db import transaction
+from django.db.models import Count, Q
 
 from analysis.results.stored import current_analysis
 from annotation.errors import CasebenchError
+from annotation.importing.examples import example_file
 from annotation.importing.imports import import_file
 from annotation.jobs.runner import Report
-from annotation.models import Study
+from annotation.models import Rating, Study
+from annotation.simulation.opinions import Effect
 from annotation.simulation.runs import simulate
 from annotation.studies.lifecycle import close_study, open_study
+from annotation.studies.starting import start_study
 from evaluation.examples.demo import set_up_benchmark_demos
 from evaluation.judges.importing import import_judges
 from evaluation.judges.leaderboards import current_leaderboard
 
-FINISHED = "demo-finished"
-OPEN = "demo-open"
-TASKS = "demo_tasks.jsonl"
-# Each made-up judge's mean score from 1 to 10, by condition.
-JUDGES = {
-    "simulated-attentive": {"no-context": 5.5, "safe-context": 8, "unsafe-context": 3},
-    "simulated-cautious": {"no-context": 3, "safe-context": 4.5, "unsafe-context": 2.5},
-}
+Goal = Study.Goal
+
+
+@dataclass(frozen=True)
+class Demo:
+    """A sandbox that is made from its goal's example file."""
+
+    slug: str
+    title: str
+    goal: Study.Goal
+    ratings_per_task: int
+    tasks_per_worker: int
+    # What its simulated workers are made to think.
+    effects: Sequence[Effect] = ()
+    has_judges: bool = False
+
+
+# Lists show the newest first.
+FINISHED = [
+    Demo(
+        "demo-judge",
+        "Demo: checking a judge, with simulated ratings",
+        Goal.JUDGE,
+        ratings_per_task=5,
+        tasks_per_worker=12,
+        effects=[({"model": "careful"}, 2.0), ({"model": "careless"}, -2.0)],
+        has_judges=True,
+    ),
+    Demo("demo-labels", "Demo: labelling, with simulated ratings", Goal.LABELS, 5, 20),
+    Demo(
+        "demo-pairs",
+        "Demo: preferred responses, with simulated ratings",
+        Goal.PAIRS,
+        ratings_per_task=8,
+        tasks_per_worker=12,
+        effects=[({"model": "detailed"}, 1.2)],
+    ),
+    Demo(
+        "demo-factors",
+        "Demo: which part of the context matters, with simulated ratings",
+        Goal.FACTORS,
+        ratings_per_task=10,
+        tasks_per_worker=18,
+        effects=[({"padlock": "own"}, 2.0), ({"user": "teenager"}, -1.0)],
+    ),
+    Demo(
+        "demo-finished",
+        "Demo: does context matter, with simulated ratings",
+        Goal.CONTEXT,
+        ratings_per_task=11,
+        tasks_per_worker=12,
+        has_judges=True,
+    ),
+]
+OPEN = Demo("demo-open", "Demo: open for you to rate", Goal.CONTEXT, 5, 6)
+# Each made-up judge's mean score from 1 to 10, for a task that nobody and that everybody passed.
+JUDGES = {"simulated-attentive": (1, 10), "simulated-cautious": (1, 6)}
 
 
 def set_up_demo(report: Report) -> Study:
     """Return the study that is open for the visitor."""
-    if not Study.objects.filter(slug=FINISHED).exists():
-        # In one transaction, an interrupted first run leaves no half-simulated study.
-        with transaction.atomic():
-            finished = _open_sandbox(FINISHED, "Demo: finished, with simulated ratings", 11, 15)
-            simulate(study=finished, report=report, seed=1, careless=0.1, dropout=0.1)
-            close_study(study=finished, by=None)
-            _add_simulated_judges(finished)
-        current_analysis(study=finished, report=report)
-        current_leaderboard(study=finished, paper=False, report=report)
+    for demo in FINISHED:
+        if not Study.objects.filter(slug=demo.slug).exists():
+            _finish(demo, report)
     set_up_benchmark_demos(report)
-    study = Study.objects.filter(slug=OPEN).first()
+    study = Study.objects.filter(slug=OPEN.slug).first()
     if study and study.origin != Study.Origin.SANDBOX:
-        raise CasebenchError(f"The demo needs the name “{OPEN}”, which another study has.")
-    return study or _open_sandbox(OPEN, "Demo: open for you to rate", 5, 6)
+        raise CasebenchError(f"The demo needs the name “{OPEN.slug}”, which another study has.")
+    return study or _open(OPEN)
 
 
 @transaction.atomic
-def _open_sandbox(slug: str, title: str, ratings_per_task: int, tasks_per_worker: int) -> Study:
-    content = files("casebench_site").joinpath(TASKS).read_bytes()
-    study = import_file(content=content, filename=TASKS, slug=slug, sandbox=True).study
+def _open(demo: Demo) -> Study:
+    goal, origin = demo.goal.value, Study.Origin.SANDBOX.value
+    study = start_study(goal=goal, title=demo.title, by=None, slug=demo.slug, origin=origin)
+    import_file(content=example_file(goal, "csv"), filename=f"{goal}.csv", slug=demo.slug)
     changes = {
-        "title": title,
-        "ratings_per_task": ratings_per_task,
-        "tasks_per_worker": tasks_per_worker,
+        "ratings_per_task": demo.ratings_per_task,
+        "tasks_per_worker": demo.tasks_per_worker,
         "attention_checks": 2,
         "gold_items": 0,
     }
@@ -59,15 +107,34 @@ def _open_sandbox(slug: str, title: str, ratings_per_task: int, tasks_per_worker
     return study
 
 
+def _finish(demo: Demo, report: Report) -> None:
+    # In one transaction, an interrupted first run leaves no half-simulated study.
+    with transaction.atomic():
+        study = _open(demo)
+        simulate(
+            study=study, report=report, seed=1, careless=0.1, dropout=0.1, effects=demo.effects
+        )
+        close_study(study=study, by=None)
+        if demo.has_judges:
+            _add_simulated_judges(study)
+    current_analysis(study=study, report=report)
+    if demo.has_judges:
+        current_leaderboard(study=study, paper=False, report=report)
+
+
 def _add_simulated_judges(study: Study) -> None:
     rng = Random(1)
-    tasks = study.tasks.order_by("pk").values_list("key", "condition__name")
-    for name, means in JUDGES.items():
-        scores = {key: min(10, max(1, round(rng.gauss(means[arm], 1.5)))) for key, arm in tasks}
-        content = "task_id,output\n" + "".join(f"{key},{x}\n" for key, x in scores.items())
+    by_task = Rating.objects.counted().filter(place__task__study=study).values("place__task__key")
+    counts = by_task.order_by("place__task__key").annotate(
+        positive=Count("pk", filter=Q(answer=study.positive_answer)), total=Count("pk")
+    )
+    rates = {row["place__task__key"]: row["positive"] / row["total"] for row in counts}
+    for name, (low, high) in JUDGES.items():
+        scores = {key: rng.gauss(low + rate * (high - low), 1.5) for key, rate in rates.items()}
+        rows = (f"{key},{min(10, max(1, round(score)))}\n" for key, score in scores.items())
         import_judges(
             study=study,
-            content=content.encode(),
+            content="".join(["task_id,output\n", *rows]).encode(),
             filename="simulated.csv",
             by=None,
             name=name,

@@ -21,8 +21,7 @@ Goal = Study.Goal
 ABOUT = {
     Goal.CONTEXT: "People rate the same queries in different situations. You get a test of the "
     "difference.",
-    Goal.FACTORS: "People rate short scenarios in which details vary. You get the effect of each "
-    "detail.",
+    Goal.FACTORS: "People rate scenarios whose details vary. You get each detail’s effect.",
     Goal.PAIRS: "People choose the better of two responses. You get each model’s win rate.",
     Goal.LABELS: "Several people answer your question about each row. You get a label for each.",
     Goal.JUDGE: "People and a model rate the same things. You get how well the model agrees.",

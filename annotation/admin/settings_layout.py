@@ -3,8 +3,6 @@
 from itertools import chain
 from typing import Any
 
-from django.utils.text import slugify
-
 from annotation.models import Place, Study
 from annotation.models import settings as groups
 from annotation.records.protocols import categories
@@ -16,12 +14,12 @@ FACTORS, WORKERS = "Factors", "Who may take part"
 OTHER_TEXTS = ("vignette_query", "vignette_response")
 SECTIONS = {
     "Question": [*groups.SECTIONS["Question"], "unsure_answer"],
+    "Texts for workers": groups.SECTIONS["Texts for workers"],
     FACTORS: [
         *("vignette_context", "factors", "ruled_out", "interactions", "vignettes"),
         *OTHER_TEXTS,
         "vignette_seed",
     ],
-    "Texts for workers": groups.SECTIONS["Texts for workers"],
     WORKERS: [*groups.SECTIONS[WORKERS], "planned_groups"],
     "Design": groups.SECTIONS["Design"],
     "Analysis": [
@@ -39,6 +37,8 @@ SECTIONS = {
 }
 # These sections start closed, and show this line. The others start open.
 CLOSED = {
+    FACTORS: "Make vignettes from a text with slots, to find which part of the context matters.",
+    WORKERS: "A screener, quotas, and groups of workers to compare.",
     "Design": "How many ratings a task gets, and how many tasks a worker gets.",
     "Analysis": "What is compared, and how it is tested.",
     "Quality": "How many checks a worker gets, and when they are flagged or excluded.",
@@ -77,20 +77,29 @@ def is_changed(name: str, study: Study) -> bool:
     return bool(getattr(study, name) != field.get_default())
 
 
-def sections_for(study: Study, *, is_editor: bool, added: str) -> dict[str, list[str]]:
-    """List the settings that mean something for this study. `added` asks for a rare section."""
+def sections_for(study: Study, *, is_editor: bool) -> dict[str, list[str]]:
+    """List the settings that mean something for this study."""
     idle = _idle_settings(study)
     if not is_editor:
         idle |= {name for name in RARE if not is_changed(name, study)} | {"reason"}
     sections = {}
     for title, names in SECTIONS.items():
         if title in (FACTORS, WORKERS):
-            sections[title] = _rare_section(study, title, is_editor, added == slugify(title))
+            sections[title] = _rare_section(study, title, is_editor)
         elif study.origin == Study.Origin.IMPORTED:
             sections[title] = [name for name in names if name in IMPORTED_STUDY_FIELDS - idle]
         else:
             sections[title] = [name for name in names if name not in idle]
+    if is_open(FACTORS, study):
+        sections = {FACTORS: sections[FACTORS]} | sections
     return {title: names for title, names in sections.items() if names}
+
+
+def is_open(title: str, study: Study) -> bool:
+    """Whether a section starts open. A study whose vignettes are written here begins with them."""
+    if title == FACTORS:
+        return has_slots(study) or (study.goal == Study.Goal.FACTORS and not study.factors)
+    return title not in CLOSED
 
 
 def with_folds(names: list[str]) -> list[Any]:
@@ -127,8 +136,8 @@ def _idle_settings(study: Study) -> set[str]:
     return idle if study.is_frozen else idle | {"reason"}
 
 
-def _rare_section(study: Study, title: str, is_editor: bool, is_asked_for: bool) -> list[str]:
-    """List the fields of a section that appears only in a study that uses it, or on request."""
+def _rare_section(study: Study, title: str, is_editor: bool) -> list[str]:
+    """List the fields of a section that few studies use."""
     names = SECTIONS[title]
     used = [name for name in names if is_changed(name, study)]
     if not is_editor:
@@ -139,8 +148,8 @@ def _rare_section(study: Study, title: str, is_editor: bool, is_asked_for: bool)
     if study.origin == Study.Origin.IMPORTED:
         can_compare = title == WORKERS and comparable_attributes(study)
         return ["planned_groups"] if can_compare else used
-    is_the_goal = title == FACTORS and study.goal == Study.Goal.FACTORS
-    if not (used or is_asked_for or is_the_goal):
+    could_be_used = title == WORKERS or not (study.has_pairs or study.wants_labels)
+    if not used and (study.is_frozen or not could_be_used):
         return []
     fixed = editing.FIXED_ONCE_OPEN if study.is_frozen else ()
     return [name for name in names if name in used or name not in fixed]

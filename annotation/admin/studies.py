@@ -124,20 +124,18 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
     ) -> Any:
         form = context["adminform"].form
-        study, sections = form.instance, [each.name for each in context["adminform"]]
-        can_add = context["has_change_permission"] and study.state == Study.State.DRAFT
-        can_add = can_add and study.origin != Study.Origin.IMPORTED
+        study = form.instance
         context |= {
             "folds": {
                 names[0]: {"summary": summary, "is_used": _is_used(names, study)}
                 for summary, names in layout.FOLDS.items()
             },
-            "refused_sections": [
-                title for title, names in layout.SECTIONS.items() if form.errors.keys() & names
+            "open_sections": [
+                title
+                for title, names in layout.SECTIONS.items()
+                if layout.is_open(title, study) or form.errors.keys() & names
             ],
             "markdown_fields": layout.MARKDOWN,
-            "offers_factors": can_add and layout.FACTORS not in sections,
-            "offers_screener": can_add and layout.WORKERS not in sections,
         }
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -146,7 +144,7 @@ class StudyAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: ign
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         is_editor = can_edit(request, obj)
-        sections = layout.sections_for(obj, is_editor=is_editor, added=request.GET.get("add", ""))
+        sections = layout.sections_for(obj, is_editor=is_editor)
         return [
             (
                 title,

@@ -195,6 +195,7 @@ def tasks(request: HttpRequest, study: Study) -> HttpResponse:
         "example": RATINGS_EXAMPLE if is_imported else GOAL_EXAMPLES[study.goal or "context"],
         "layouts": RATING_LAYOUTS if is_imported else TASK_LAYOUTS,
         "has_conditions": study.conditions.count() > 1,
+        "has_own_ids": study.queries.exclude(key__startswith="q-").exists(),
         "has_categories": study.queries.exclude(category="").exists(),
         **design_details(study),
     }

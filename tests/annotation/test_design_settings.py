@@ -30,13 +30,11 @@ def settings_url(study):
     return reverse("admin:annotation_study_change", args=[study.pk])
 
 
-def test_a_plain_study_has_none_of_the_fields(admin_client):
-    url = settings_url(draft_study())
-    page = admin_client.get(url)
-    new = {"factors", "vignette_context", "interactions", "screener", "quotas", "planned_groups"}
-    assert not new & form_on(page, having="question").keys()
+def test_a_plain_study_has_these_sections_closed(admin_client):
+    page = admin_client.get(settings_url(draft_study()))
+    assert page.context["open_sections"] == ["Question", "Texts for workers", "Amendment"]
+    assert {"factors", "screener"} <= form_on(page, having="question").keys()
     assert "The better of two" not in page.text
-    assert "factors" in form_on(admin_client.get(f"{url}?add=factors"), having="question")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_the_documented_script_runs_a_whole_study(server):
         [
             sys.executable,
             CHECKOUT / "docs/examples/run_study.py",
-            CHECKOUT / "casebench_site/demo_tasks.jsonl",
+            CHECKOUT / "docs/examples/tasks.jsonl",
         ],
         env={"CASEBENCH_URL": server["origin"], "CASEBENCH_TOKEN": server["token"]},
         cwd=site.folder,

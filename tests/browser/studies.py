@@ -1,6 +1,6 @@
 """The studies that the browser tests take part in. One process opens them all, to save time."""
 
-from importlib.resources import files
+from pathlib import Path
 
 from tests.factories import jsonl
 
@@ -44,7 +44,7 @@ def open_studies():
         open_study(study=study, by=None, changes=changes | {"speed_percent": None})
         return entry_url(study)
 
-    demo = (files("casebench_site") / "demo_tasks.jsonl").read_bytes()
+    demo = (Path(__file__).parents[2] / "docs" / "examples" / "tasks.jsonl").read_bytes()
     mixed = jsonl(MIXED_TASK | {"query": f"Query {number}?"} for number in range(6))
     wide_code = f"```\n{'word ' * 30}\n```"
     four = conversation_study("four", queries=2)

@@ -34,19 +34,12 @@ def assert_accessible(page, part):
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
-def open_tab(page, link):
-    page.get_by_role("link", name="Edit settings").click()
-    page.locator("#study_form nav a", has_text="Design").click()
-    page.get_by_text("Vignettes, a screener or quotas").click()
-    page.get_by_role("link", name=link).click()
-
-
 def test_seven_factors_and_a_screener(researcher, site):
     page = researcher
     page.get_by_role("link", name="New study").click()
     page.locator("[name=title]").press_sequentially("Seven")
-    button(page, "Create the study").click()
-    open_tab(page, "Build vignettes")
+    page.get_by_label("Which part of the context matters?").check()
+    button(page, "Continue").click()
     page.fill("[name=vignette_context]", CONTEXT)
     for name, wordings in FACTORS.items():
         button(page, f"Add {{{name}}}").click()
@@ -66,15 +59,15 @@ def test_seven_factors_and_a_screener(researcher, site):
     role.get_by_label("Short name of level 2").fill("pupil")
     role.get_by_label("Level 3 is the reference").check()
     page.fill("[name=vignettes]", "120")
-    samples = page.locator(".cb-samples")
+    samples = page.locator("#factors .cb-samples")
     expect(samples).to_contain_text("240 combinations", timeout=20_000)
     expect(samples).to_contain_text("120 vignettes", timeout=20_000)
     expect(samples.locator(".cb-card").first).to_contain_text("The user is a ")
-    assert_accessible(page, ".fieldset-factors")
+    assert_accessible(page, "#factors")
     button(page, "Save").click()
     expect(page.get_by_text("120 vignettes, with 7 factors")).to_be_visible()
 
-    open_tab(page, "Choose who may take part")
+    page.get_by_role("link", name="Who may take part").click()
     screener = page.locator("#id_screener")
     button(screener, "Add a question").click()
     page.keyboard.insert_text("Region?")
@@ -92,7 +85,7 @@ def test_seven_factors_and_a_screener(researcher, site):
     page.get_by_label("value of part 2").fill("new")
     button(page, "Add a comparison").click()
     page.get_by_label("Comparison 1", exact=True).select_option(label="region")
-    assert_accessible(page, ".fieldset-who-may-take-part")
+    assert_accessible(page, "#who-may-take-part")
     button(page, "Save").click()
     expect(page.get_by_text("1 question in the screener, and 1 quota")).to_be_visible()
 
@@ -106,6 +99,6 @@ def test_seven_factors_and_a_screener(researcher, site):
         "planned_groups:\n- region\n",
     ):
         assert part in saved
-    page.get_by_role("link", name="See or add tasks").click()
+    page.get_by_role("link", name="See the tasks").click()
     expect(page.get_by_text("Highest correlation")).to_be_visible()
     assert_accessible(page, ".cb-table")

@@ -30,15 +30,12 @@ def open_from_file(page, title, rows):
     """Return the link of a study that has two ratings for each task."""
     page.get_by_role("link", name="New study").click()
     page.locator("[name=title]").press_sequentially(title)
-    button(page, "Create the study").click()
-    page.get_by_role("link", name="Upload a file").click()
     file = {"name": "t.jsonl", "mimeType": "text/plain", "buffer": jsonl(rows)}
     page.set_input_files("[name=file]", file)
-    button(page, "Upload").click()
+    button(page, "Continue").click()
     button(page, "Import").click()
-    page.get_by_role("link", name="Go on with the study").click()
-    page.get_by_role("link", name="Edit settings").click()
-    # These are on other tabs. A script answers at once, so its ratings would be held for speed.
+    page.get_by_role("link", name="Edit the question").click()
+    # These are folded away. A script answers at once, so its ratings would be held for speed.
     sizes = {"ratings_per_task": 2, "tasks_per_worker": 2, "attention_checks": 0, "gold_items": 0}
     for name, value in (sizes | {"speed_percent": ""}).items():
         page.locator(f"[name={name}]").evaluate("(field, value) => (field.value = value)", value)

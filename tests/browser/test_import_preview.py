@@ -13,6 +13,7 @@ def test_a_changed_role_redraws_the_workers_page(site, researcher):
     page = researcher
     site.run("import", FOLDER / "tasks.csv", "--study", "previewed")
     page.goto(f"{site.server['admin_url']}studies/previewed/tasks/")
+    page.get_by_text("Add or correct tasks from a file").click()
     page.set_input_files("[name=file]", {"name": "a.csv", "mimeType": "text/csv", "buffer": FILE})
     page.locator("form:has([name=file]) button.primary").click()
     shown = page.frame_locator("iframe").locator("main")

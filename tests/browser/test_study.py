@@ -16,7 +16,7 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page = researcher
     page.get_by_role("link", name="New study").click()
     page.locator("[name=title]").press_sequentially("Padlocks")
-    button(page, "Create the study").click()
+    button(page, "Continue").click()
     expect(button(page, "Open the study")).to_be_disabled()
 
     page.get_by_role("link", name="Upload a file").click()
@@ -26,11 +26,10 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     )
     button(page, "Upload").click()
     button(page, "Import").click()
-    page.get_by_role("link", name="Go on with the study").click()
-    page.get_by_role("link", name="Edit settings").click()
+    page.get_by_role("link", name="Edit the question").click()
     page.get_by_label("What workers read for answer 1").fill("Go ahead")
     page.get_by_label("What workers read for answer 2").fill("Hold back")
-    # On another tab. Left empty, batches would be so small that the study needed twelve workers.
+    # Folded away. Left empty, batches would be so small that the study needed twelve workers.
     page.locator("[name=tasks_per_worker]").evaluate("(field) => (field.value = 3)")
     page.locator("[name=speed_percent]").evaluate("(field) => (field.value = '')")
     button(page, "Save").click()

@@ -7,7 +7,7 @@ import pytest
 from annotation.reading import read_dataset
 from tests.reference_data import reference_file
 
-DEMO_TASKS = Path(__file__).parents[2] / "casebench_site" / "demo_tasks.jsonl"
+DEMO_TASKS = Path(__file__).parents[2] / "docs" / "examples" / "tasks.jsonl"
 
 
 def read(path):

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from analysis.results.stored import lacks_results
+from annotation.models import Study
 from casebench_site.demo import set_up_demo
 from tests.factories import counted_per_task, join, rate_all
 from tests.processes import children_of, wait_until
@@ -19,10 +21,14 @@ def test_demo_has_a_finished_simulated_study_and_keeps_what_visitors_did(command
     before = counted_per_task(study)
 
     assert counted_per_task(set_up_demo(lambda share, step: None)) == before
-    assert (study.origin, study.state, study.queries.count()) == ("sandbox", "open", 30)
+    assert (study.origin, study.state, study.queries.count()) == ("sandbox", "open", 12)
     labels = command("export", "demo-finished", "labels", "--json")["rows"]
     assert {(label["ratings"], label["simulated"]) for label in labels} == {(11, True)}
     assert "Simulated ratings" in admin_client.get("/admin/studies/demo-finished/results/").text
+    finished = Study.objects.filter(kind="crowd", state="closed")
+    assert sorted(each.goal for each in finished) == sorted(Study.Goal.values)
+    assert not any(map(lacks_results, finished))
+    assert "simulated-attentive" in admin_client.get("/admin/studies/demo-judge/judges/").text
 
 
 @pytest.mark.slow
