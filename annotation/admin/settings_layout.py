@@ -13,6 +13,7 @@ from annotation.studies.group_rules import comparable_attributes
 FACTORS, WORKERS = "Factors", "Who may take part"
 OTHER_TEXTS = ("vignette_query", "vignette_response")
 SECTIONS = {
+    "Amendment": ["reason"],
     "Question": [*groups.SECTIONS["Question"], "unsure_answer"],
     "Texts for workers": groups.SECTIONS["Texts for workers"],
     FACTORS: [
@@ -33,7 +34,6 @@ SECTIONS = {
     "Quality": groups.SECTIONS["Quality"],
     "Spending": groups.SECTIONS["Spending"],
     "Name": ["title", "slug"],
-    "Amendment": ["reason"],
 }
 # These sections start closed, and show this line. The others start open.
 CLOSED = {
@@ -90,7 +90,7 @@ def sections_for(study: Study, *, is_editor: bool) -> dict[str, list[str]]:
             sections[title] = [name for name in names if name in IMPORTED_STUDY_FIELDS - idle]
         else:
             sections[title] = [name for name in names if name not in idle]
-    if is_open(FACTORS, study):
+    if is_open(FACTORS, study) and not study.is_frozen:
         sections = {FACTORS: sections[FACTORS]} | sections
     return {title: names for title, names in sections.items() if names}
 

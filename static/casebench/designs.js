@@ -209,7 +209,7 @@
         picker([...labels.keys()], row.value, { label: `The ${what} of ${noun} ${number}`, none: `Choose its ${what}`, text: (value) => labels.get(value) ?? value, pick: (value = "") => (row.value = value) }),
       ),
     ];
-    const list = Rows.list({ rows, noun, add: `Add a ${noun}`, draw, blank: () => ({ name: "", value: "" }) });
+    const list = Rows.list({ rows, noun, add: `Set this for a ${noun}`, draw, blank: () => ({ name: "", value: "" }) });
     return { element: list.element, read: () => rows };
   };
 

@@ -32,7 +32,7 @@ def settings_url(study):
 
 def test_a_plain_study_has_these_sections_closed(admin_client):
     page = admin_client.get(settings_url(draft_study()))
-    assert page.context["open_sections"] == ["Question", "Texts for workers", "Amendment"]
+    assert page.context["open_sections"] == ["Amendment", "Question", "Texts for workers"]
     assert {"factors", "screener"} <= form_on(page, having="question").keys()
     assert "The better of two" not in page.text
 
