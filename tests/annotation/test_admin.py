@@ -65,7 +65,7 @@ def test_researcher_owns_the_study_that_they_create_and_sees_no_other(client):
     data = {"title": "Mine", "goal": "context"}
     page = client.post("/admin/annotation/study/add/", data, follow=True)
 
-    assert "Still missing: tasks and the number of ratings per task" in page.text
+    assert "Next: add tasks." in page.text
     listed = client.get("/admin/annotation/study/").context["cl"].result_list
     assert list(listed) == [ada.studies.get()]
     for path in ("", "tasks/", "preview/", "results/", "export/ratings.csv"):
@@ -132,7 +132,7 @@ def test_amendment_needs_a_reason_and_is_logged(admin_client):
     save_settings(admin_client, study, consent="New.", reason="The ethics board asked")
 
     assert study.protocols.latest().content["consent"] == "New."
-    assert "The ethics board asked" in admin_client.get(study.get_absolute_url()).text
+    assert "The ethics board asked" in admin_client.get("/admin/studies/study/log/").text
 
 
 def test_imported_study_cannot_lose_an_answer_that_was_given(admin_client):
