@@ -35,7 +35,7 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 
 @admin.register(Job)
 class JobAdmin(OpenToResearchers, ModelAdmin):  # type: ignore[misc]
-    list_display = ["__str__", "study", "status", "done", "step", "error", "created_at"]
+    list_display = ["__str__", "study", "status", "done", "error", "created_at"]
     list_filter = ["state"]
     list_select_related = ["study"]
     change_form_outer_before_template = "study/_cancel_job.html"
