@@ -30,10 +30,10 @@ def test_reinstated_worker_whose_places_were_refilled_is_shown_as_surplus(admin_
 
     assert "Surplus: 3 of their 3 ratings" in page
     assert "0 counted, and 3 surplus" in page
-    assert ">Counts<" not in page
-    assert admin_client.get(PAGE, {"list": "all"}).text.count(">Counts<") == 1
+    assert ">Counted<" not in page
+    assert admin_client.get(PAGE, {"list": "all"}).text.count(">Counted<") == 1
     decide("exclude", second)
-    assert ">Counts<" in admin_client.get(page_of(first)).text
+    assert ">Counted<" in admin_client.get(page_of(first)).text
 
 
 def test_bulk_exclusion_that_pauses_the_study_says_so(admin_client):
