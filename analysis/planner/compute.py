@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 from statistics import median
 from typing import Any
 
+from analysis.planner.advice import OutOfReachError
 from analysis.planner.fitting import Layout, check_answers, headline_arguments
 from analysis.planner.from_study import (
     inputs_from,
@@ -16,6 +17,8 @@ from analysis.planner.from_study import (
     with_screen_outs,
 )
 from analysis.planner.inputs import PlanInputs
+from analysis.planner.labelling import labelling_in_words, plan_labelling
+from analysis.planner.methods import METHODS
 from analysis.planner.side_by_side import compare_designs
 from analysis.planner.sizing.plans import size_study
 from analysis.planner.sizing.wording import in_words
@@ -24,6 +27,7 @@ from analysis.planner.variances import variance_for
 from analysis.planner.wording import describe, money, shortfalls
 from analysis.results.frames import counted_ratings
 from analysis.stats import StatsError, planning
+from analysis.stats.planning.checks import TooSmallError
 from analysis.stats.planning.dealing import WARM_UP, read_dealing
 from analysis.stats.planning.designs import left_after_warm_up
 from annotation.errors import CasebenchError
@@ -94,7 +98,8 @@ def compute_plan(
     try:
         result = _compute(inputs.after_screening(), pilot, study)
     except StatsError as error:
-        raise CasebenchError(_with_labels(str(error), inputs, label_for)) from None
+        kind = OutOfReachError if isinstance(error, TooSmallError) else CasebenchError
+        raise kind(_with_labels(str(error), inputs, label_for)) from None
     if screening := inputs.screen_out_bill / 100:
         result["cost"] |= {
             "screening": screening,
@@ -110,7 +115,8 @@ def compute_plan(
             result["pilot_is_simulated"] = True
     result["notes"] = list(dict.fromkeys(_notes(inputs, result, pilot, study)))
     # It goes through JSON so that a new result and a stored one are alike.
-    words = describe(inputs, result, in_words if inputs.has_own_test else None)
+    own_words = labelling_in_words if METHODS[method].prices_labels else None
+    words = describe(inputs, result, in_words if inputs.has_own_test else own_words)
     return dict(json.loads(json.dumps(result | words, allow_nan=False)))
 
 
@@ -198,7 +204,9 @@ def _check_pilot(pilot: Study) -> None:
 
 def _compute(inputs: PlanInputs, pilot: Study | None, study: Study | None) -> dict[str, Any]:
     if inputs.has_own_test:
-        return size_study(inputs, variance_for(inputs, pilot), study)
+        return size_study(inputs, variance_for(inputs, pilot, study), study)
+    if METHODS[inputs.method].prices_labels:
+        return plan_labelling(inputs, study)
     arguments = {
         ARGUMENT_NAMES.get(name, name): value
         for name, value in inputs.as_json().items()
@@ -216,7 +224,7 @@ def _compute(inputs: PlanInputs, pilot: Study | None, study: Study | None) -> di
     if inputs.takes("rates"):
         arguments["rates"] = assumed["rates"] = _parse_rates(inputs.rates)
     if inputs.takes("preset"):
-        arguments["variance"] = variance = variance_for(inputs, pilot)
+        arguments["variance"] = variance = variance_for(inputs, pilot, study)
         assumed["variance"] = asdict(variance)
     if not inputs.sizes_headline_test:
         return asdict(PLANNERS[inputs.method](**arguments)) | assumed
@@ -276,6 +284,8 @@ def _headline_plan(method: str, given: Mapping[str, Any], study: Study | None) -
 def _groups(inputs: PlanInputs, study: Study | None) -> planning.Groups:
     queries = inputs.queries if inputs.takes("queries") else inputs.max_queries
     layout = Layout(study) if study else None
+    if layout and len(layout.group) == 1:
+        raise TooSmallError("The test needs two queries or more.")
     if layout is None or not layout.group:
         return planning.groups_among(inputs.groups, queries)
     if inputs.groups is not None:

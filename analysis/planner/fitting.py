@@ -183,7 +183,7 @@ def check_answers(variance: Mapping[str, Any], study: Study) -> None:
     if not fits:
         raise CasebenchError(
             "The plan's variance is for another kind of answer than the study's. "
-            "For a graded scale, plan from a pilot on that scale."
+            "For a graded scale, plan from a pilot on that scale, or choose the preset for scales."
         )
 
 

@@ -18,7 +18,7 @@ from annotation.recruiters.recruitment import recruitment_of
 
 
 def methods_for(study: Study | None) -> list[str]:
-    """Return the methods that are right for a study, with the one to open on first."""
+    """Return the methods that are right for a study, with that of its own test first."""
     if study is None:
         return list(METHODS)
     own = [key for key, has in (("factors", study.factors), ("pairs", study.has_pairs)) if has]
@@ -30,6 +30,17 @@ def methods_for(study: Study | None) -> list[str]:
     if study.planned_groups:
         return ["worker-groups", *usual]
     return [*usual, "worker-groups"] if study.screener or study.link_attributes else usual
+
+
+def first_method(study: Study | None) -> str:
+    """Return the method that the planner's page opens on."""
+    if study is None:
+        return "designs"
+    if study.goal in (Study.Goal.LABELS, Study.Goal.JUDGE):
+        return study.goal
+    first = methods_for(study)[0]
+    has_nothing_to_compare = study.conditions.count() == 1 and study.goal != Study.Goal.CONTEXT
+    return "labels" if first == "designs" and has_nothing_to_compare else first
 
 
 def require_suitable(method: str, study: Study) -> None:

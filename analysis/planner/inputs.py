@@ -13,7 +13,14 @@ from annotation.errors import CasebenchError
 from annotation.models.recruiting import PlannedPay
 from annotation.studies.spending import affordable_workers, bill_cents
 
-PRESETS = {"dices": "DICES-350 raters", "casebench": "CASE-Bench raters"}
+SCALE_PRESET = "scale"
+# Without a study to say otherwise, that preset is for a scale from 1 to 5.
+USUAL_SPAN = 4
+PRESETS = {
+    "dices": "DICES-350 raters",
+    "casebench": "CASE-Bench raters",
+    SCALE_PRESET: "Raters on a graded scale",
+}
 COMPARISONS = {"baseline": "Each condition with the baseline", "all": "Every pair of conditions"}
 DESIGNS = {"between": "Between subjects", "warm-up": "With a warm-up", "within": "Within subjects"}
 
@@ -45,7 +52,12 @@ class PlanInputs:
     conditions: int = _input(
         2, "Conditions", "How many contexts you compare, the baseline included."
     )
-    comparisons: str = _input("baseline", "Planned comparisons", "They share alpha.", COMPARISONS)
+    comparisons: str = _input(
+        "baseline",
+        "Planned comparisons",
+        "The more you test, the more ratings each needs.",
+        COMPARISONS,
+    )
     ratings_per_task: int = _input(10, "Ratings per task", "For one query in one condition.")
     tasks_per_worker: int | None = _input(
         None,
@@ -58,24 +70,29 @@ class PlanInputs:
         "How many, if your queries come in groups. A worker sees one query of each.",
     )
     design: str | None = _input(
-        "between", "Design", "How conditions are dealt to workers.", DESIGNS
+        "between",
+        "Design",
+        "Each worker sees one condition (between), one "
+        "after some common tasks (warm-up), or all of them (within).",
+        DESIGNS,
     )
     warm_up_tasks: int | None = _input(
         None,
         "Warm-up tasks",
-        "Only for a warm-up. The default is 8, or the best length if the plan chooses the batch.",
+        "In a warm-up, everybody first answers the same tasks. The default is 8, "
+        "or the best length if the plan chooses the batch.",
     )
     response_spread: float | None = _input(
         None,
         "How workers’ responses differ",
-        "The effect’s standard deviation between workers, as a share of the difference. The "
-        "default is 0.5. The between-subject design does not need it.",
+        "How far a typical worker’s own effect is from the average one, as a share of the "
+        "difference. The default is 0.5. Only a warm-up and within subjects need it.",
     )
     equivalence: bool = _input(
         False,
         "Plan to show equivalence",
-        "The difference is then a margin, and the aim is to show that conditions which do not "
-        "differ are within it.",
+        "Aim to show that context makes no difference that matters. The difference is then a "
+        "margin, which the conditions must be shown to lie within.",
     )
     min_ratings_per_task: int = _input(
         3, "Fewest ratings per task", "So that each task has a label."
@@ -83,10 +100,16 @@ class PlanInputs:
     max_tasks_per_worker: int = _input(
         50, "Longest batch", "The most tasks to give one worker, with any warm-up."
     )
-    power: float = _input(0.8, "Power", "The chance of finding the difference if it is real.")
-    alpha: float = _input(0.05, "Alpha", "The chance of a false alarm that you accept.")
+    power: float = _input(
+        0.8, "Power", "The chance of finding the difference if it is real: 0.8 is 80%."
+    )
+    alpha: float = _input(
+        0.05, "Alpha", "The chance that you accept of finding a difference where there is none."
+    )
     tests: int = _input(1, "Tests", "Alpha is shared among this many: one for each query.")
-    pilot: str = _input("", "Pilot", "A study whose ratings are like those that you expect.")
+    pilot: str = _input(
+        "", "Pilot", "An earlier study like this one, to show how much people vary."
+    )
     preset: str = _input("dices", "Preset", "How much raters vary, where no pilot says.", PRESETS)
     p1: float = _input(0.65, "Rate in one condition", "The share of positive answers, from 0 to 1.")
     p2: float = _input(
@@ -103,24 +126,33 @@ class PlanInputs:
     )
     expected_rate: float = _input(0.5, "Rate expected", "0.5 gives the widest interval.")
     agreement: float = _input(
-        0.7, "Share who agree", "Of all workers, on the hardest task that matters."
+        0.7,
+        "Share who agree",
+        "Of all workers, on the hardest task that matters: 0.8 is four in five.",
     )
     chance: float = _input(
         0.95, "Chance of a right majority", "That it is the answer most workers give."
+    )
+    precision: float = _input(
+        0.05, "Precision of a judge’s score", "Either way: 0.05 is 75% to 85% around 80%."
     )
     stop_when_settled: float | None = _input(
         None,
         "Stop a task once this sure",
         "Optional, such as 0.99. It saves ratings, but biases rates and makes tests exploratory.",
     )
-    levels: str = _input("3, 2, 4", "Levels", "How many each factor has, with commas between.")
+    levels: str = _input(
+        "3, 2, 4", "Levels", "How many versions each factor has, with commas between."
+    )
     span: float | None = _input(
         None,
         "Range of the scale",
         "From the lowest answer to the highest: 4 for a scale from 1 to 5. Empty for yes or no.",
     )
     ratings_per_vignette: int = _input(
-        3, "Ratings per vignette", "The aim for a sample. Fewer vignettes each get more."
+        3,
+        "Ratings per vignette",
+        "A vignette is one mix of levels. This is the aim where only some are rated.",
     )
     models: int = _input(2, "Models", "Each has a response to every query.")
     against_baseline: bool = _input(

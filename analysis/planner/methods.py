@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 class Question(NamedTuple):
     asks: str
     powers: str  # This completes the sentence "This plan powers ...".
-    hint: str = ""
 
 
 HEADLINE_TEST = "the headline test of the mean difference over all queries"
@@ -16,37 +15,30 @@ COMPARE = Question("What will it cost?", HEADLINE_TEST)
 OVERALL = Question(
     "Does context matter overall?",
     HEADLINE_TEST,
-    "Work out the ratings or the power for a size of your own.",
 )
 QUERIES = Question(
     "For which queries does it matter?",
     "the test on each single query, not the test over all queries",
-    "Size the test on each single query. This takes many more ratings.",
 )
 LABELS = Question(
     "How precise is each label?",
     "each task’s label, and no test between conditions",
-    "For a data set of labels, with no test between conditions.",
 )
 BUDGET = Question(
     "What does my budget buy?",
     HEADLINE_TEST,
-    "Price one design, and see what more money would add.",
 )
 FACTORS = Question(
     "Which part of the context matters?",
     "the test of each level against its factor’s reference",
-    "The workers and vignettes for a study of factors.",
 )
 PAIRS = Question(
     "Which response is better?",
     "the test on each pair of models’ win rate",
-    "The ratings for a study in which workers choose between two responses.",
 )
 WORKER_GROUPS = Question(
     "Do groups of workers differ?",
     "the test of whether the effect of context differs between two groups of workers",
-    "This takes several times the workers of an overall effect.",
 )
 
 
@@ -79,6 +71,10 @@ class Method:
         return self.question.powers == HEADLINE_TEST
 
     @property
+    def prices_labels(self) -> bool:
+        return self.question == LABELS and "hourly_pay" in self.inputs
+
+    @property
     def has_own_test(self) -> bool:
         """Whether it sizes and prices a whole study for another test than the headline one."""
         return self.question in (FACTORS, PAIRS, WORKER_GROUPS)
@@ -91,6 +87,9 @@ CHARGES = "fixed_minutes fee tax attrition minimum_hourly_pay currency"
 SEARCH = f"{CHARGES} min_ratings_per_task max_tasks_per_worker {TEST}"
 DESIGN = "queries conditions ratings_per_task tasks_per_worker"
 WITH_BUDGET = {"budget": "Optional, for pay, fees and tax. The plan and the study keep within it."}
+LABELLING = f"tasks_per_worker {PAY} {CHARGES}"
+# These come to five ratings a task.
+USUAL_LABELS = {"agreement": 0.8, "chance": 0.9}
 
 METHODS = {
     "designs": Method(
@@ -135,6 +134,29 @@ METHODS = {
         "Majority",
         "agreement chance stop_when_settled",
         curve_label="Chance of a right majority",
+    ),
+    "labels": Method(
+        LABELS,
+        "Labels",
+        "queries chance budget",
+        f"agreement {LABELLING}",
+        curve_label="Chance of a right majority",
+        optional=WITH_BUDGET,
+        from_study="queries",
+        defaults=USUAL_LABELS,
+    ),
+    "judge": Method(
+        LABELS,
+        "Checking a judge",
+        "precision queries budget",
+        f"chance agreement {LABELLING}",
+        curve_label="Chance of a right majority",
+        optional=WITH_BUDGET,
+        from_study="queries",
+        defaults=USUAL_LABELS,
+    ),
+    "pilot": Method(
+        LABELS, "A pilot", "queries budget", LABELLING, optional=WITH_BUDGET, from_study="queries"
     ),
     "budget": Method(
         BUDGET, "Most power", f"budget difference max_queries conditions {PAY}", SEARCH

@@ -56,6 +56,7 @@ def apply_plan(*, plan: Plan, study: Study, by: User | None) -> list[str]:
     """
     # Imported here, so that processes which only serve workers never load SciPy.
     from analysis.planner.fitting import check_fit, planned_settings
+    from analysis.planner.labelling import apply_labelling
     from analysis.planner.sizing.plans import apply_size
 
     inputs, result = read_plan(plan)
@@ -66,6 +67,8 @@ def apply_plan(*, plan: Plan, study: Study, by: User | None) -> list[str]:
         for_raters = inputs.after_screening()
         if inputs.has_own_test:
             differences = apply_size(for_raters, result, current)
+        elif METHODS[inputs.method].prices_labels:
+            differences = apply_labelling(for_raters, result, current)
         else:
             apply_changes(current, planned_settings(inputs, result, current))
             differences = check_fit(inputs, result, current)

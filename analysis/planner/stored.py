@@ -50,6 +50,9 @@ class PlanResult:
     # The method "factors" has the tasks in a condition, and the place of the plan on its curve.
     vignettes: int = 0
     curve_point: int = 0
+    # A plan for labels has the chance of a right majority, and "judge" its interval's half-width.
+    chance: float = 0.0
+    precision: float | None = None
     # The method "kruskal" has `rates`, and "counts" has `counts`.
     rates: list[float] = field(default_factory=list)
     counts: list[Row] = field(default_factory=list)

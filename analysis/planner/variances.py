@@ -6,15 +6,22 @@ from functools import lru_cache
 import pandas as pd
 
 from analysis.planner.from_study import span_of
-from analysis.planner.inputs import PlanInputs
+from analysis.planner.inputs import SCALE_PRESET, USUAL_SPAN, PlanInputs
 from analysis.results.frames import counted_ratings, paired_by_response
 from analysis.results.task_columns import with_levels, with_pairs
 from analysis.stats import StatsError, planning
 from annotation.models import Study
 
 
-def variance_for(inputs: PlanInputs, pilot: Study | None) -> planning.Variance:
-    variance, spread = planning.PRESETS[inputs.preset], inputs.response_spread
+def variance_for(inputs: PlanInputs, pilot: Study | None, study: Study | None) -> planning.Variance:
+    spread = inputs.response_spread
+    if inputs.preset != SCALE_PRESET:
+        variance = planning.PRESETS[inputs.preset]
+    elif pilot:
+        # A pilot borrows only shares of the variance, which do not depend on the answers' range.
+        variance = planning.PRESETS[PlanInputs.preset]
+    else:
+        variance = planning.vignette_variance((study and span_of(study)) or USUAL_SPAN)
     if inputs.method == "pairs":
         variance = planning.PAIRS_VARIANCE
     elif inputs.method == "factors" and inputs.span is not None:

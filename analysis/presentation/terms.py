@@ -1,10 +1,12 @@
 """Statistical terms in everyday words, which a page gives beside the text that uses them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+Terms = Mapping[str, tuple[str | None, str | None, str]]
 
 # Each term: how it appears in a sentence, its whole heading in a table, and what it means.
-TERMS = {
+TERMS: Terms = {
     "Points": (
         r"[\d.] points?\b",
         r".*, points",
@@ -79,12 +81,14 @@ TERMS = {
 }
 
 
-def explain(texts: Iterable[str], *, headings: Iterable[str] = ()) -> dict[str, str]:
+def explain(
+    texts: Iterable[str], *, headings: Iterable[str] = (), terms: Terms = TERMS
+) -> dict[str, str]:
     """Return the meaning of each term in some sentences, or in a table's headings."""
     text, columns = " ".join(texts), list(headings)
     return {
         term: meaning
-        for term, (in_text, as_heading, meaning) in TERMS.items()
+        for term, (in_text, as_heading, meaning) in terms.items()
         if (in_text and re.search(in_text, text))
         or (as_heading and any(re.fullmatch(as_heading, column) for column in columns))
     }

@@ -145,11 +145,12 @@ def test_a_plan_for_a_study_takes_its_number_of_queries(command):
 def test_first_page_gives_costs_unasked_and_a_stored_design_keeps_the_comparison(admin_client):
     page = admin_client.get(PLANNER)
 
-    assert len(page.context["form"].main_fields()) == 3
-    assert "Recommended: with a warm-up, for £" in page.text
+    assert len(page.context["form"].questions()) == 3
+    assert "<strong>The drawback:</strong> those first tasks may sway" in page.text
     stored = admin_client.post(PLANNER, {"save": "within"}, follow=True)
     assert Plan.objects.get().result["design"] == "within"
-    assert "The designs that were compared" in stored.text
+    assert "Other designs: between subjects, £" in stored.text
+    assert "<strong>The drawback:</strong> workers can see what you are varying" in stored.text
 
 
 @pytest.mark.slow

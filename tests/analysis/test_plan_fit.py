@@ -9,7 +9,7 @@ from annotation.collection.assignment import batch_size
 from annotation.errors import CasebenchError
 from annotation.records.blinding import is_blinded
 from annotation.studies.editing import change_settings
-from tests.analysis.test_planner import plan
+from tests.analysis.test_planner import plan, recommended
 from tests.api.clients import api_client
 from tests.factories import THREE_CONDITIONS, draft_study, import_rows, opened_study, task_rows
 
@@ -79,7 +79,7 @@ def test_stated_groups_are_the_same_as_the_studys_own(command, admin_client):
     free = admin_client.get("/admin/planner/", inputs | {"queries": 20, "groups": 4})
     own = admin_client.get("/admin/studies/study/plan/", inputs)
 
-    assert free.context["result"].power == own.context["result"].power == stated["power"]
+    assert recommended(free).power == recommended(own).power == stated["power"]
     assert ('name="groups"' in free.text, 'name="groups"' in own.text) == (True, False)
     assert apply_plan(plan=Plan.objects.get(), study=study, by=None) == []
     assert "20 queries in 4 groups" in study.plan_summary

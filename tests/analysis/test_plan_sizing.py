@@ -15,7 +15,7 @@ from annotation.studies.design_problems import design_problems
 from annotation.studies.editing import change_settings, create_study
 from annotation.studies.pairs import make_pairs
 from annotation.studies.spending import max_spend_cents, plan_cautions
-from tests.analysis.test_planner import IN_STUDY, plan
+from tests.analysis.test_planner import IN_STUDY, plan, recommended
 from tests.api.clients import api_client
 from tests.factories import draft_study, import_rows, task_rows
 
@@ -105,24 +105,24 @@ def test_the_tab_opens_on_the_studys_method_and_the_study_has_the_plans_figures(
     page = admin_client.get(IN_STUDY, options)
     assert page.context["form"].method == method
     assert 'name="conditions"' not in page.text
-    assert ("Compare the designs" in page.text) == (method == "worker-groups")
+    assert ("?method=designs" in page.text) == (method == "worker-groups")
 
     admin_client.post(IN_STUDY, options | {"method": method, "apply": ""})
 
     study.refresh_from_db()
     result = Plan.objects.get().result
-    assert study.plan_summary == result["paragraph"] == page.context["result"].paragraph
+    assert study.plan_summary == result["paragraph"] == recommended(page).paragraph
     assert sum(size.ratings for size in condition_sizes(study).values()) == result["ratings"]
     assert batch_size(study) == result["tasks_per_worker"]
     assert workers_to_recruit(study) == result["cost"]["recruits"]
     assert recruitment_of(study).reward_cents == round(100 * result["cost"]["pay_per_worker"])
     assert list(plan_cautions(study)) == []
     if budget := options.get("budget"):
-        assert "This is what the budget buys" in " ".join(result["notes"])
+        assert "is too little to reliably find" in page.text
         assert 100 * result["cost"]["total"] <= max_spend_cents(study) + 1e-6 <= 100 * budget + 1e-6
     else:
         assert result["power"] >= 0.8
-    assert admin_client.get(IN_STUDY, options).context["result"].paragraph == result["paragraph"]
+    assert recommended(admin_client.get(IN_STUDY, options)).paragraph == result["paragraph"]
 
 
 @pytest.mark.parametrize("method", ["worker-groups", "budget"])

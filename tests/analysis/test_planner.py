@@ -3,6 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 from django import forms
+from django.urls import reverse
 
 from analysis.models import Plan
 from analysis.planner.fitting import check_answers
@@ -37,6 +38,10 @@ IN_STUDY = "/admin/studies/study/plan/"
 
 def plan(command, arguments):
     return command("plan", *arguments.split(), "--json")
+
+
+def recommended(page):
+    return page.context["advice"].offers[0].result
 
 
 def import_pilot():
@@ -143,13 +148,13 @@ def test_absurd_request_says_what_to_change(command, arguments, message):
 
 
 def test_presets_on_the_page_are_those_of_the_statistics():
-    assert PRESETS.keys() == planning.PRESETS.keys()
+    assert PRESETS.keys() == {*planning.PRESETS, "scale"}
 
 
 def test_planner_starts_by_asking_and_needs_no_study(admin_client):
     page = admin_client.get(PLANNER).text
 
-    assert "What will it cost?" in page
+    assert "How small a change would matter to you?" in page
     assert "What does my budget buy?" in page
 
 
@@ -163,8 +168,7 @@ def test_every_method_answers_with_a_curve_and_a_paragraph_and_survives_nonsense
         return admin_client.get(PLANNER, inputs | changes, headers={"HX-Request": "true"})
 
     page = answer().text
-    parts = ["<circle", "This plan powers", "For your preregistration"]
-    assert all(part in page for part in (["Recommended"] if method == "designs" else parts))
+    assert ("cb-plot" in page, "For your preregistration" in page) == (method != "pilot", True)
     # Any text is a currency or ticks a box, and on the first page a button chooses the design.
     for name in set(METHODS[method].inputs) - {
         "currency",
@@ -174,7 +178,7 @@ def test_every_method_answers_with_a_curve_and_a_paragraph_and_survives_nonsense
     }:
         huge = "1e300" if isinstance(INPUTS[name], forms.FloatField) else "9" * 30
         for nonsense in ("-1", huge):
-            assert "result" not in answer(**{name: nonsense}).context, name
+            assert "advice" not in answer(**{name: nonsense}).context, name
 
 
 @pytest.mark.both_databases
@@ -186,7 +190,8 @@ def test_applying_sets_targets_workers_comparisons_and_the_protocols_paragraph(a
     page = admin_client.post(IN_STUDY, inputs | {"apply": ""}, follow=True)
 
     # By hand: 3 * 40 * 9 / 10 = 108 workers, and 108 / 0.8 = 135.
-    assert "recruit 135" in page.text
+    assert page.redirect_chain == [(reverse("opening:review", args=["study"]), 302)]
+    assert workers_to_recruit(Study.objects.get()) == 135
     lifecycle.open_study(study=study, by=None)
     assert set(study.tasks.values_list("target", flat=True)) == {9}
     assert workers_to_recruit(study) == Plan.objects.get().result["cost"]["recruits"]
@@ -306,17 +311,15 @@ def test_plan_is_stored_confirmed_in_a_job_and_compared(admin_client, monkeypatc
     }
     admin_client.post(PLANNER, design | {"name": "Larger", "queries": 40})
 
-    assert (
-        "Waiting to start"
-        in admin_client.post(PLANNER, design | {"simulate": ""}, follow=True).text
-    )
+    address = admin_client.post(PLANNER, design | {"save": ""}).url
+    assert "Waiting to start" in admin_client.post(address, {"simulate": ""}, follow=True).text
     runner.run_job(Job.objects.get().pk)
 
     smaller, larger = Plan.objects.all()
     assert smaller.simulation["power"] == pytest.approx(smaller.result["power"], abs=0.1)
     assert "of 200 simulated studies" in admin_client.get(smaller.get_absolute_url()).text
     page = admin_client.get(f"{PLANNER}compare/", {"plan": [smaller.pk, larger.pk]}).text
-    assert (page.count("<polyline"), "Larger" in page) == (2, True)
+    assert (page.count("<polyline"), "Choose A: Larger." in page) == (2, True)
 
 
 @pytest.mark.both_databases
@@ -368,7 +371,7 @@ def test_other_researchers_plans_and_pilots_are_out_of_reach(client, admin_clien
     client.force_login(User.objects.create_user("ada", is_staff=True))
 
     assert client.get(Plan.objects.get().get_absolute_url()).status_code == 404
-    assert "result" not in client.get(PLANNER, {"method": "counts", "pilot": "pilot"}).context
+    assert "advice" not in client.get(PLANNER, {"method": "counts", "pilot": "pilot"}).context
 
 
 def test_blinded_study_is_no_pilot_and_a_simulated_one_is_marked(admin_client, command):

@@ -11,7 +11,12 @@ from analysis.planner.fitting import Layout
 from analysis.planner.from_study import plannable_tasks, with_design
 from analysis.planner.inputs import PlanInputs
 from analysis.stats import StatsError, planning
-from analysis.stats.planning.checks import MAX_CONDITIONS, MAX_RATINGS_PER_TASK, whole_number
+from analysis.stats.planning.checks import (
+    MAX_CONDITIONS,
+    MAX_RATINGS_PER_TASK,
+    TooSmallError,
+    whole_number,
+)
 from analysis.stats.planning.dealing import WARM_UP, read_dealing
 from annotation.collection.warm_up import draw_warm_up_queries, kept_from_rating, warm_up_size
 from annotation.models import Study, Task
@@ -105,7 +110,7 @@ def _arguments(inputs: PlanInputs, study: Study | None) -> tuple[Values, QuerySe
         tasks = tasks.exclude(kept_from_rating(with_design(study, design), drawn))
     layout = Layout(study, tasks)
     if len(layout.group) < 2:
-        raise StatsError("The test needs two queries or more, besides any for a warm-up.")
+        raise TooSmallError("The test needs two queries or more, besides any for a warm-up.")
     shared |= {"queries": len(layout.group), "groups": layout.groups(layout.most_tasks)}
     return shared, tasks
 
@@ -127,7 +132,7 @@ def _made_pairs(layout: Layout, tasks: QuerySet[Task]) -> planning.MadePairs:
     pair = min(sorted(found), key=lambda pair: len(everywhere[pair]))
     if len(everywhere[pair]) < 2:
         named = " and ".join(f"“{model}”" for model in pair) if all(pair) else "The responses"
-        raise StatsError(
+        raise TooSmallError(
             f"{named} are paired on fewer than two queries in every condition, so their win rate "
             "cannot be tested. Add such pairs, or plan for labels instead."
         )

@@ -14,6 +14,7 @@ from analysis.planner.stored import PlanResult, pilot_cautions
 from analysis.planner.wording import money
 from analysis.presentation.numbers import percent
 from analysis.stats import StatsError, planning
+from analysis.stats.planning.checks import TooSmallError
 from analysis.stats.planning.costs import cost_of_workers
 from annotation.collection.assignment import batch_size
 from annotation.collection.designs import design_problem
@@ -33,13 +34,17 @@ SIZES: dict[str, Callable[[PlanInputs, planning.Variance, Study | None], Sizes]]
 }
 
 
+def check_budget(budget: float | None) -> None:
+    if budget is not None and not 0 < budget <= MAX_BUDGET:
+        raise StatsError(f"budget must be above 0 and at most {MAX_BUDGET:,.0f}, not {budget}.")
+
+
 def size_study(inputs: PlanInputs, variance: planning.Variance, study: Study | None) -> Values:
     """Return the smallest study that has the power, or else the largest within the budget."""
     names = [field.name for field in fields(planning.Prices) if inputs.takes(field.name)]
     prices = planning.Prices(**{name: getattr(inputs, name) for name in names})
     budget, sizes = inputs.budget, SIZES[inputs.method](inputs, variance, study)
-    if budget is not None and not 0 < budget <= MAX_BUDGET:
-        raise StatsError(f"budget must be above 0 and at most {MAX_BUDGET:,.0f}, not {budget}.")
+    check_budget(budget)
 
     def priced(size: int | None) -> Values:
         plan = sizes(size)
@@ -64,7 +69,7 @@ def size_study(inputs: PlanInputs, variance: planning.Variance, study: Study | N
     smaller = range(step, plan["curve_point"], step)
     affordable = smaller[: bisect_right(smaller, budget, key=total)]
     if not affordable or not total(affordable[-1]):
-        raise StatsError(f"The budget buys no study that can be tested, and {needed}.")
+        raise TooSmallError(f"The budget buys no study that can be tested, and {needed}.")
     plan = priced(affordable[-1])
     return plan | {"notes": [f"This is what the budget buys: {needed}.", *plan["notes"]]}
 
