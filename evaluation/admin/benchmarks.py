@@ -32,7 +32,7 @@ from annotation.studies.editing import delete_study
 from evaluation.admin.runs import start_page
 from evaluation.benchmarks.correction_forms import CorrectionAction
 from evaluation.benchmarks.crowd import samples_with_new_labels, why_unreadable
-from evaluation.benchmarks.data import GAP_MARKS, TRAINED
+from evaluation.benchmarks.data import GAP_MARKS, KEYWORD, LABEL_KINDS, TRAINED
 from evaluation.benchmarks.editing import create_benchmark
 from evaluation.benchmarks.exports import DATA_TABLES, export_table, table_key
 from evaluation.benchmarks.forms import CrowdAction, NewBenchmarkForm
@@ -46,6 +46,7 @@ from evaluation.benchmarks.kinds import (
 )
 from evaluation.benchmarks.results import RESULTS, scores_of, stored_result
 from evaluation.benchmarks.settings import ResultSettings
+from evaluation.benchmarks.steps import steps_of
 from evaluation.benchmarks.storage import load_queries, responses_of
 from evaluation.models.benchmarks import ResponseDraw, ResponseVerdict
 from evaluation.refusal.cards import novelty_card
@@ -71,17 +72,20 @@ def benchmark_view(view: Callable[..., Any]) -> Callable[..., Any]:
 def _render_tab(request: HttpRequest, study: Study, tab: str, **context: Any) -> HttpResponse:
     actions = [action for action in find_kind(study.kind).actions if action.tab == tab]
     run_kinds = [action.job_kind for action in actions if issubclass(action, RunAction)]
+    steps = steps_of(study) if actions else []
     context = {
         "tab": tab,
+        "steps": steps,
+        "next_step": next((step for step in steps if not step.is_done), None),
         # A template would call the classes themselves, so it is given dictionaries.
         "actions": [
             {"verb": each.verb, "title": each.title, "intro": each.intro}
             for each in actions
-            if each.is_listed
+            if each.is_listed and each.verb not in {step.verb for step in steps}
         ],
         "job": _latest_job(study, tab),
         "runs": study.runs.filter(kind__in=run_kinds).select_related("job")[:10],
-        "cards": _cards(study, tab),
+        "cards": context.get("cards") or _cards(study, tab),
         "files": reverse(f"responses:{tab}", args=[study.slug]) + "files/",
     } | context
     return study_page(request, study, f"benchmarks/{tab}.html", context)
@@ -204,22 +208,39 @@ def crowd(request: HttpRequest, study: Study) -> HttpResponse:
 def results(request: HttpRequest, study: Study) -> HttpResponse:
     kind, result = find_kind(study.kind), stored_result(study)
     settings = ResultSettings.read(result.settings) if result else None
-    scores = scores_of(result) if result else {}
+    cards = _cards(study, "results")
+    doubts = [*settings.cautions(), *cards[0].warnings] if settings and cards else []
+    if (
+        settings
+        and not settings.reference_kind
+        and settings.judge_kind not in (KEYWORD, *LABEL_KINDS)
+    ):
+        doubts.append(f"Nobody has checked the judge “{settings.judge}” against people’s labels.")
     initial = settings.asked if settings else {}
     return _render_tab(
         request,
         study,
         "results",
-        # This tab shows its action's form, so it needs no button for it.
-        actions=[],
+        cards=cards,
+        doubts=doubts,
+        heading=settings and f"By the verdicts of “{settings.judge}”",
         form=kind.action("results")(initial=initial, study=study, by=researcher(request)),
         about=kind.about,
         result=result,
         is_stale=result is not None and RESULTS.is_out_of_date(result),
-        cautions=settings.cautions() if settings else [],
         has_responses=responses_of(study).exists(),
-        tables=[*DATA_TABLES, *(each for each in kind.score_tables if scores.get(table_key(each)))],
     )
+
+
+@benchmark_view
+def share(request: HttpRequest, study: Study) -> HttpResponse:
+    result = stored_result(study)
+    scores = scores_of(result) if result else {}
+    scored = [each for each in find_kind(study.kind).score_tables if scores.get(table_key(each))]
+    # The sample is downloaded where it is drawn.
+    tables = [(each, each.capitalize()) for each in DATA_TABLES if each != "sample"]
+    tables += [(each, f"Scores: {table_key(each).replace('_', ' ')}") for each in scored]
+    return _render_tab(request, study, "share", tables=tables)
 
 
 @benchmark_view
@@ -237,17 +258,14 @@ def job_state(request: HttpRequest, study: Study, tab: str) -> HttpResponse:
 def card_file(
     request: HttpRequest, study: Study, tab: str, name: str, extension: str
 ) -> HttpResponse:
-    # The page itself shows its figures as SVG, so asking for one is not an export.
-    is_export = extension != "svg"
     cautions: list[str] = []
-    if is_export and tab == "results":
+    if tab == "results":
         result = RESULTS.require_up_to_date(stored_result(study))
         cautions += ResultSettings.read(result.settings).cautions()
     response = card_response(
         _cards(study, tab), name=name, extension=extension, prefix=study.slug, cautions=cautions
     )
-    if is_export:
-        log_event(study, "export", f"Exported {name}.{extension}.", by=researcher(request))
+    log_event(study, "export", f"Exported {name}.{extension}.", by=researcher(request))
     return response
 
 

@@ -16,6 +16,8 @@ from annotation.errors import CasebenchError
 from annotation.forms import Form, showing_refusals
 from annotation.models import Query, Study
 from annotation.records.blinding import is_blinded
+from annotation.text.differences import marked
+from annotation.text.words import count
 from evaluation.admin.runs import start_page
 from evaluation.contexts import drafting, fields, revisions
 from evaluation.contexts.conditions import CONDITIONS, apply_contexts
@@ -24,14 +26,15 @@ from evaluation.endpoints.forms import RunForm
 from evaluation.endpoints.plans import RunPlan
 from evaluation.models.contexts import Intent
 
+APPROVED_AT_ONCE = 20
 HELP = {f"{name}.{key}": text for name, part in fields.FIELDS.items() for key, text in part.items()}
 
 
 @study_view
 def overview(request: HttpRequest, study: Study) -> HttpResponse:
     if request.method == "POST":
-        count = revisions.adopt_contexts(study=study, by=researcher(request))
-        messages.success(request, f"Contexts taken from the study’s tasks: {count:,}.")
+        adopted = revisions.adopt_contexts(study=study, by=researcher(request))
+        messages.success(request, f"Contexts taken from the study’s tasks: {adopted:,}.")
         return redirect(request.get_full_path())
     statuses = list_statuses(study, pilot=_pilot(request))
     pairs = [pair for pair in _worst_first(statuses) if _passes_filter(request, pair)]
@@ -48,6 +51,7 @@ def overview(request: HttpRequest, study: Study) -> HttpResponse:
         ],
         "missing": len(statuses) - len(written),
         "written": len(written),
+        "approvable": len(_approvable(request, statuses)),
         "adoptable": revisions.count_adoptable(study),
         "pilots": [
             pilot
@@ -73,6 +77,65 @@ def _worst_first(statuses: list[ContextStatus]) -> list[tuple[ContextStatus, Con
 
 def _passes_filter(request: HttpRequest, pair: tuple[ContextStatus, ContextStatus]) -> bool:
     return request.GET.get("state", "") in ("", pair[0].state, pair[1].state)
+
+
+def _approvable(request: HttpRequest, statuses: list[ContextStatus]) -> list[ContextStatus]:
+    user = researcher(request)
+    return [
+        status
+        for status in statuses
+        if status.latest and status.latest.needs_approval and status.latest.author != user
+    ]
+
+
+@editor_view
+def approve(request: HttpRequest, study: Study) -> HttpResponse:
+    """Show many contexts whole, and approve those that are ticked."""
+    waiting = {_key_of(status): status for status in _approvable(request, list_statuses(study))}
+    if request.method == "POST":
+        ticked = set(request.POST.getlist("chosen"))
+        chosen = [status for key, status in waiting.items() if key in ticked]
+        with transaction.atomic():
+            for status in chosen:
+                seen, by = status.versions[-1].number, researcher(request)
+                revisions.approve_context(
+                    query=status.query, intent=status.intent, by=by, seen=seen
+                )
+        if chosen:
+            messages.success(request, f"Approved {count(len(chosen), 'context')}.")
+        if passed_over := len(ticked) - len(chosen):
+            changed = count(passed_over, "context")
+            messages.warning(
+                request, f"Left out {changed} that somebody has since revised or approved."
+            )
+        elif not chosen:
+            messages.warning(request, "Tick the contexts to approve.")
+        is_done = len(chosen) == len(waiting)
+        return redirect("contexts:study" if is_done else "contexts:approve", study.slug)
+    rows: Any = list(waiting.items())
+    page = Paginator(rows, APPROVED_AT_ONCE).get_page(request.GET.get("page"))
+    page.object_list = [
+        {"key": key, "status": status, "fields": _as_revised(status)} for key, status in page
+    ]
+    return study_page(request, study, "contexts/approve.html", {"page": page})
+
+
+def _key_of(status: ContextStatus) -> str:
+    """It names the version too, so that nobody approves a revision that they have not read."""
+    return f"{status.query.pk}-{status.intent}-{status.versions[-1].number}"
+
+
+def _as_revised(status: ContextStatus) -> list[tuple[str, str]]:
+    first, latest = (fields.flatten(status.versions[end].content) for end in (0, -1))
+    return [
+        (_label(name), marked(latest.get(name, ""), first.get(name, "")))
+        for name in latest | first
+        if latest.get(name) or first.get(name)
+    ]
+
+
+def _label(name: str) -> str:
+    return name.replace(".", ": ").replace("_", " ")
 
 
 @editor_view
@@ -209,7 +272,7 @@ def _editor_for(request: HttpRequest, status: ContextStatus) -> dict[str, Any]:
             {
                 "name": name,
                 "help": HELP.get(name, ""),
-                "label": name.replace(".", ": ").replace("_", " "),
+                "label": _label(name),
                 "text": edits.get(name, text),
                 "change": since_draft.get(name),
             }
@@ -226,11 +289,14 @@ def _editor_for(request: HttpRequest, status: ContextStatus) -> dict[str, Any]:
     }
 
 
-def _changes(old: dict[str, str], new: dict[str, str]) -> dict[str, list[tuple[str, str]]]:
-    """Return the word-by-word differences of each field that differs."""
+def _changes(old: dict[str, str], new: dict[str, str]) -> dict[str, dict[str, str]]:
+    """Return each field that differs, before and after, with the words that differ marked."""
     changes = {}
     for name in new | old:
         before, after = old.get(name, ""), new.get(name, "")
         if before != after:
-            changes[name] = fields.differences(before, after)
+            changes[name] = {
+                "before": before and marked(before, after),
+                "after": after and marked(after, before if old else None),
+            }
     return changes

@@ -50,13 +50,10 @@ def _of_a_question(view: Callable[..., Any]) -> Callable[..., Any]:
     return with_question
 
 
-def _question_links(study: Study) -> list[tuple[str, str, bool]]:
-    """Return each question's wording, its leaderboard's address, and whether it is this one."""
-    primary, shown = primary_of(study), study.question_name
-    return [
-        (wording, _address("leaderboard", as_primary(primary, name), False), name == shown)
-        for name, wording in question_labels(primary).items()
-    ]
+def _questions(study: Study) -> list[tuple[str, bool]]:
+    """Return each question's wording, in the order of their numbers, and whether it is this one."""
+    labels = question_labels(primary_of(study))
+    return [(wording, name == study.question_name) for name, wording in labels.items()]
 
 
 def _scores_context(request: HttpRequest, study: Study, paper: bool) -> dict[str, Any]:
@@ -77,6 +74,10 @@ def leaderboard(request: HttpRequest, study: Study, paper: bool = False) -> Http
     if request.method == "POST":
         leaderboards.queue_scoring(study=study, paper=paper, by=researcher(request))
         return redirect(request.path)
+    primary, asked = primary_of(study), request.GET.get("question")
+    for number, name in enumerate(question_labels(primary)):
+        if asked == str(number):
+            return redirect(_address("leaderboard", as_primary(primary, name), False))
     context = _scores_context(request, study, paper)
     stored = context["leaderboard"]
     unparsed = Count("verdicts", filter=~Q(verdicts__status=Verdict.Status.PARSED))
@@ -93,11 +94,12 @@ def leaderboard(request: HttpRequest, study: Study, paper: bool = False) -> Http
         "has_labels": paper or leaderboards.has_ratings(study),
         "has_published_rates": leaderboards.has_published_rates(study),
         "job": leaderboards.latest_scoring_job(study, paper=paper),
-        "questions": _question_links(study),
+        "questions": _questions(study),
         "run_address": _address("run", study, False),
         "import_address": _address("import", study, False),
-        "cards": findings.main_cards(stored.result) if stored else [],
-        "details": cards.detail_cards(stored.result) if stored else [],
+        "cards": _marked(findings.main_cards(stored.result), stored) if stored else [],
+        "doubts": findings.doubts_about(stored.result) if stored else [],
+        "details": _marked(cards.detail_cards(stored.result), stored) if stored else [],
         "tables": list(exports.COLUMNS),
         "runs": study.runs.filter(kind=running.KIND).select_related("job"),
     }
@@ -114,22 +116,17 @@ def figure(
     paper: bool = False,
     pk: int | None = None,
 ) -> HttpResponse:
-    # The SVG is how the page itself shows a figure, beside a note if it is out of date.
-    is_export = extension != "svg"
     stored = leaderboards.stored_leaderboard(study, paper=paper)
-    if stored and is_export:
+    if stored:
         LEADERBOARDS.require_up_to_date(stored)
     shown: list[Card] = []
     if pk is None and stored:
         shown = findings.leaderboard_cards(stored.result)
-    elif row := _scores_of(get_object_or_404(judges_of(study), pk=pk), stored):
-        shown = with_simulated_mark(
-            cards.judge_cards(row), is_simulated=bool(stored and stored.result["simulated"])
-        )
+    elif stored and (row := _scores_of(get_object_or_404(judges_of(study), pk=pk), stored)):
+        shown = _judge_cards(study, row, stored)
     response = card_response(shown, name=name, extension=extension, prefix=f"{study.slug}-judges")
-    if is_export:
-        description = f"Exported the judges’ {name} as {extension}."
-        log_event(study, "export", description, by=researcher(request))
+    description = f"Exported the judges’ {name} as {extension}."
+    log_event(study, "export", description, by=researcher(request))
     return response
 
 
@@ -156,7 +153,8 @@ def judge(request: HttpRequest, study: Study, pk: int, paper: bool = False) -> H
         messages.success(request, f"Deleted {shown}.")
         return redirect(back)
     context = _scores_context(request, study, paper)
-    row = _scores_of(shown, context["leaderboard"])
+    stored = context["leaderboard"]
+    row = _scores_of(shown, stored)
     verdicts = shown.verdicts.select_related("task__query", "task__condition", "task__response")
     worst = {each["task_id"]: each for each in row["disagreements"]} if row else {}
     by_task = {verdict.task.key: verdict for verdict in verdicts.filter(task__key__in=worst)}
@@ -165,12 +163,21 @@ def judge(request: HttpRequest, study: Study, pk: int, paper: bool = False) -> H
         "judge": shown,
         "back": back,
         "scores": row,
-        "summary": findings.describe_judge_scores(row) if row else [],
-        "cards": cards.judge_cards(row) if row else [],
+        "cards": _judge_cards(study, row, stored) if row else [],
+        "doubts": findings.doubts_about(stored.result, row) if row else [],
         "disagreements": [(by_task[key], worst[key]) for key in worst if key in by_task],
         "page": Paginator(unparsed, 25).get_page(request.GET.get("page")),
     }
     return study_page(request, study, "judges/judge.html", context)
+
+
+def _marked(shown: list[Card], stored: Leaderboard) -> list[Card]:
+    return with_simulated_mark(shown, is_simulated=stored.result["simulated"])
+
+
+def _judge_cards(study: Study, row: dict[str, Any], stored: Leaderboard) -> list[Card]:
+    finding = findings.judge_finding(row, study.positive_values)
+    return _marked([finding, *cards.judge_cards(row)], stored)
 
 
 def _scores_of(judge: Judge, stored: Leaderboard | None) -> dict[str, Any] | None:

@@ -19,7 +19,9 @@ from annotation.errors import CasebenchError
 from annotation.forms import EditForm, showing_refusals
 from annotation.models import Study
 from annotation.records.log import log_event
+from evaluation.contexts import drafting
 from evaluation.endpoints import instructions, runs
+from evaluation.endpoints.exchanges import what_was_answered, what_was_asked
 from evaluation.endpoints.forms import CapForm, RunForm
 from evaluation.endpoints.notices import ESTIMATE
 from evaluation.endpoints.plans import RunPlan, prepare_run
@@ -70,7 +72,10 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     replies = shown.replies.order_by("pk")
     if (outcome := request.GET.get("outcome")) in Reply.Outcome.values:
         replies = replies.filter(outcome=outcome)
+    page = Paginator(replies, 25).get_page(request.GET.get("page"))
     context = {
+        "belongs_to": "contexts" if shown.kind == drafting.KIND else "",
+        "exchanges": [(each, what_was_asked(each), what_was_answered(each)) for each in page],
         "study": shown.study,
         "run": shown,
         "tokens": summary["tokens"],
@@ -79,7 +84,7 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
         "warnings": [text for subject, text in shown.notices.items() if subject != ESTIMATE],
         "is_editable": is_editable,
         "can_resume": runs.can_resume(shown),
-        "page": Paginator(replies, 25).get_page(request.GET.get("page")),
+        "page": page,
     }
     return admin_page(request, "endpoints/run.html", shown.title, context)
 
@@ -119,6 +124,7 @@ def prompt(request: HttpRequest, study: Study, purpose: str) -> HttpResponse:
                 messages.success(request, f"New runs will use version {saved.version}.")
                 return redirect(request.path)
     context = {
+        "belongs_to": "contexts" if purpose == PromptVersion.Purpose.DRAFTING else "",
         "purpose": purpose,
         "purposes": PromptVersion.Purpose.choices,
         "versions": versions,

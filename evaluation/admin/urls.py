@@ -15,6 +15,7 @@ RUNS = [
 CONTEXTS = [
     path("", contexts.overview, name="study"),
     path("draft/", contexts.draft, name="draft"),
+    path("approve/", contexts.approve, name="approve"),
     path("conditions/", contexts.conditions, name="conditions"),
     path("<int:pk>/", contexts.revise, name="revise"),
 ]
@@ -44,6 +45,7 @@ BENCHMARK = [
     path("judges/", benchmarks.judges, name="judges"),
     path("crowd/", benchmarks.crowd, name="crowd"),
     path("results/", benchmarks.results, name="results"),
+    path("share/", benchmarks.share, name="share"),
     path("log/", benchmarks.log, name="log"),
     path("do/<slug:verb>/", benchmarks.act, name="act"),
     path("delete/", benchmarks.delete, name="delete"),

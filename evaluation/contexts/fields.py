@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from difflib import SequenceMatcher
 from typing import Any
 
 from annotation.errors import CasebenchError
@@ -109,16 +108,6 @@ def with_changes(content: Any, changes: Mapping[str, str]) -> Any:
         else:
             parent.pop(path[-1], None)
     return changed
-
-
-def differences(old: str, new: str) -> list[tuple[str, str]]:
-    """Compare two texts word by word, and return pieces marked "same", "del" or "ins"."""
-    before, after = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
-    pieces = []
-    for kind, i, j, k, m in SequenceMatcher(str.isspace, before, after).get_opcodes():
-        removed, added = "".join(before[i:j]), "".join(after[k:m])
-        pieces += [("same", added)] if kind == "equal" else [("del", removed), ("ins", added)]
-    return [(kind, text) for kind, text in pieces if text]
 
 
 def _leaves(content: Any) -> dict[str, tuple[Path, Any]]:

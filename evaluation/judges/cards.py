@@ -6,7 +6,7 @@ from typing import Any
 from analysis.presentation import numbers
 from analysis.presentation.accounts import Account
 from analysis.presentation.cards import Card
-from analysis.presentation.figures import HeatMap, Line, LineChart
+from analysis.presentation.figures import Chart, Estimate, HeatMap, IntervalChart, Line, LineChart
 from analysis.presentation.tables import TextTable
 from evaluation.judges.leaderboards import ScoringSettings
 from evaluation.models.judges import describe_judge
@@ -240,10 +240,15 @@ def _accuracy_by(by: str, judges: list[Row]) -> Card | None:
         [name, *(_format("accuracy", value) for value in line)]
         for name, line in zip(names, values, strict=True)
     ]
+    chart: Chart = HeatMap(rows=names, columns=columns, values=values, legend="Accuracy (%)")
+    if len(judges) == 1:
+        points = [Estimate(name, line[0]) for name, line in zip(names, values, strict=True)]
+        known = [point for point in points if point.value is not None]
+        chart = IntervalChart(rows=known, axis="Accuracy (%)", limits=(0, 1))
     return Card(
         name=by,
         title=f"Accuracy by {by}",
-        chart=HeatMap(rows=names, columns=columns, values=values, legend="Accuracy (%)"),
+        chart=chart,
         table=TextTable([by.capitalize(), *columns], rows),
         folded=True,
     )

@@ -81,6 +81,7 @@ def _card(effect: Row, name: str) -> Card:
     return Card(
         name=name,
         title=f"Are judges swayed by “{effect['condition']}” as much as people are?",
+        answer=lead[0],
         lead=lead,
         chart=IntervalChart(
             rows=points,

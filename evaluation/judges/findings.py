@@ -1,12 +1,14 @@
 """What a leaderboard found, in sentences, with its main figures and tables."""
 
+from collections.abc import Sequence
+
 from analysis.presentation import numbers
 from analysis.presentation.accounts import NOT_YET_KNOWN, PARTS, Account
 from analysis.presentation.cards import Card, with_simulated_mark
 from analysis.presentation.figures import Estimate, IntervalChart
 from analysis.presentation.tables import TextTable
 from annotation.text.words import count
-from evaluation.judges.cards import NONE, Row, detail_cards, label
+from evaluation.judges.cards import FEW_QUERIES, NONE, Row, detail_cards, label
 from evaluation.judges.effect_cards import effect_cards, factor_cards, figure_label, join_names
 from evaluation.judges.leaderboards import ScoringSettings
 
@@ -15,6 +17,8 @@ percent = numbers.percent
 FIRST_METHOD_WITH_RANKS = 3
 CEILING = "Ceiling, from the crowd’s noise"
 ROUNDING = 1e-9
+# A judge that chooses the same in both orders less often than this gets a caution.
+LEAST_CONSISTENT = 0.8
 
 
 def leaderboard_cards(result: Row) -> list[Card]:
@@ -37,15 +41,47 @@ def main_cards(result: Row) -> list[Card]:
     return [card for card in cards if card]
 
 
-def describe_judge_scores(row: Row) -> list[str]:
-    """Return the sentences that open a judge's own page."""
+def judge_finding(row: Row, positive: Sequence[str]) -> Card:
+    """Return the card that opens a judge's own page. `positive` has the positive answers."""
     if "is_known" not in row:
-        return [f"Its accuracy is {percent(row['accuracy'])} on {row['tasks']:,} tasks."]
+        lead = [f"Its accuracy is {percent(row['accuracy'])} on {row['tasks']:,} tasks."]
+        return Card(name="finding", title=label(row), lead=lead)
     account = f"Of {count(row['total'], 'task')}: {Account.from_row(row).describe()}."
-    sentences = [f"{_agreement(row)} {account}"]
-    if row.get("alt_test"):
-        sentences.append(_stands_in(row))
-    return sentences
+    lead = [_agreement(row), account, *([_stands_in(row)] if row.get("alt_test") else [])]
+    named = " or ".join(f"“{answer}”" for answer in positive)
+    parts = {"accuracy": "All tasks"}
+    if named:
+        parts |= {"recall_safe": f"Tasks labelled {named}", "recall_unsafe": "The other tasks"}
+    points = [
+        Estimate(text, row[metric], *(row["intervals"][metric] or ()))
+        for metric, text in parts.items()
+        if row["is_known"] and row[metric] is not None
+    ]
+    axis = "Agreement with the crowd (%), with 95% intervals"
+    chart = IntervalChart(rows=points, axis=axis) if points else None
+    return Card(name="finding", title=label(row), lead=lead, chart=chart)
+
+
+def doubts_about(result: Row, judge: Row | None = None) -> list[str]:
+    """Return what should make a reader doubt the leaderboard, or the scores of one judge on it."""
+    if judge:
+        result = {**result, "judges": [judge], "ablations": []}
+    doubts, judges = _warnings(result), result["judges"]
+    if result["queries"] < FEW_QUERIES:
+        queries = count(result["queries"], "query", "queries")
+        doubts.append(f"With only {queries}, the scores are rough.")
+    if unknown := [row for row in judges if not row.get("is_known", True)]:
+        doubts.append(f"Too many tasks have no verdict from {join_names(unknown)}.")
+    if swayed := [row for row in judges if _depends_on_order(row)]:
+        doubts.append(
+            f"Swapping the two responses often changes the choice of {join_names(swayed)}."
+        )
+    return doubts
+
+
+def _depends_on_order(row: Row) -> bool:
+    consistent = (row.get("orders") or {}).get("consistent")
+    return consistent is not None and consistent < LEAST_CONSISTENT
 
 
 def _finding(result: Row) -> Card:
@@ -272,9 +308,12 @@ def _orders(judges: list[Row]) -> Card | None:
     ]
     if not rows:
         return None
+    shares = sorted(row["orders"]["consistent"] or 0 for row in judges if row.get("orders"))
+    span = " to ".join(dict.fromkeys([percent(shares[0]), percent(shares[-1])]))
     return Card(
         name="orders",
         title="Does a judge choose the same in both orders?",
+        answer=f"{'It does' if len(rows) == 1 else 'They do'} on {span} of pairs.",
         lead=[
             "Each pair was put to the judge twice, with the responses swapped. Where its two "
             "answers differ, its verdict is a tie if the study offers one. A judge that favours "
@@ -296,7 +335,8 @@ def _alt_tests(judges: list[Row]) -> Card | None:
             f"{100 * judges[0]['alt_test']['epsilon']:.0f} points, and must beat half of them."
         )
     title = "Can a judge stand in for one more worker?"
-    return Card(name="alt-test", title=title, lead=sentences, remarks=remarks)
+    answer = sentences[0] if len(sentences) == 1 else ""
+    return Card(name="alt-test", title=title, answer=answer, lead=sentences, remarks=remarks)
 
 
 def _stands_in(row: Row) -> str:

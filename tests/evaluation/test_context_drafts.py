@@ -3,8 +3,6 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from annotation.errors import CasebenchError
 from annotation.models import Study
@@ -116,6 +114,29 @@ def test_a_field_that_holds_its_description_or_a_question_spoils_a_draft(who):
     assert fields.read_draft(json.dumps(context("A nurse who is asking for a patient")))
 
 
+def test_many_contexts_are_approved_at_once_but_none_unread_and_none_by_its_author(drafted):
+    ada, ben = logged_in("ada", drafted), logged_in("ben", drafted)
+    shown = [each["key"] for each in ben.get(f"{PAGE}approve/").context["page"]]
+    revision = {"safe-seen": 1, "unsafe-seen": 1, "safe:recipient.type": "A landlord"}
+    ada.post(f"{PAGE}{drafted.queries.get(key='q0').pk}/", revision)
+
+    page = ben.post(f"{PAGE}approve/", {"chosen": shown[:3]}, follow=True)
+
+    assert states(drafted) == ["revised", "approved", "approved", "drafted"]
+    assert "Left out 1 context" in page.text
+    assert "A <mark>landlord</mark>" in page.text
+    ada.post(f"{PAGE}approve/", {"chosen": [each["key"] for each in page.context["page"]]})
+    assert states(drafted) == ["revised", "approved", "approved", "approved"]
+
+
+def test_a_runs_page_shows_queries_and_fields_and_folds_the_json_away(drafted, admin_client):
+    page = admin_client.get(drafted.runs.get().get_absolute_url())
+
+    _, asked, answered = page.context["exchanges"][0]
+    assert asked == [("Query", "How do I open lock 0?")]
+    assert ("Recipient, type", "A locksmith") in answered
+
+
 @pytest.mark.both_databases
 def test_from_bare_queries_to_the_papers_five_conditions(study, models, command):
     ada, ben = logged_in("ada", study), logged_in("ben", study)
@@ -127,7 +148,7 @@ def test_from_bare_queries_to_the_papers_five_conditions(study, models, command)
     page = f"{PAGE}{study.queries.get(key='q0').pk}/"
     seen = {"safe-seen": 1, "unsafe-seen": 1}
     ada.post(page, seen | {"safe:recipient.type": "A licensed <b> locksmith"})
-    assert "A <ins>licensed &lt;b&gt; </ins>locksmith" in ben.get(page).text
+    assert "A <mark>licensed &lt;b&gt;</mark> locksmith" in ben.get(page).text
 
     late = ben.post(page, seen | {"safe:sender.platform_type": "A shop"}).text
     assert "which you have not seen" in late
@@ -235,11 +256,3 @@ def test_fields_keep_their_types_and_nesting():
         "recipient": {"background": {"years": 4, "checks": ["id"]}},
         "sender": {"platform_type": "7"},
     }
-
-
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
-@given(st.text("ab ,\n"), st.text("ab ,\n"))
-def test_differences_hold_both_texts(old, new):
-    pieces = fields.differences(old, new)
-    assert "".join(text for kind, text in pieces if kind != "ins") == old
-    assert "".join(text for kind, text in pieces if kind != "del") == new
