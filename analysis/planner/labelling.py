@@ -20,10 +20,11 @@ from analysis.stats.comparison import FEW_WORKERS
 from analysis.stats.intervals import wilson_bounds
 from analysis.stats.planning.checks import MAX_QUERIES, TooSmallError, whole_number
 from analysis.stats.planning.costs import cost_of_workers
+from annotation import limits
 from annotation.collection import assignment, spread
 from annotation.errors import CasebenchError
 from annotation.models import Study
-from annotation.models.settings import MAX_TASKS_PER_WORKER, USUAL_BATCH
+from annotation.models.settings import USUAL_BATCH
 from annotation.studies.editing import apply_changes
 from annotation.text.words import count
 
@@ -93,7 +94,7 @@ def _size(
 ) -> dict[str, int]:
     """Count a study's workers as its own assignment does, so that the two cannot disagree."""
     batch = USUAL_BATCH if inputs.tasks_per_worker is None else inputs.tasks_per_worker
-    batch = whole_number("tasks_per_worker", batch, 1, MAX_TASKS_PER_WORKER)
+    batch = whole_number("tasks_per_worker", batch, 1, limits.TASKS_PER_WORKER.most)
     if layout is None:
         arms, tasks, batch = [], queries, min(batch, queries)
     else:
