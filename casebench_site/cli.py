@@ -1,5 +1,7 @@
 """The `casebench` command: Django's command line with a short front page."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -28,6 +30,8 @@ def main() -> None:
     if arguments == ["--version"]:
         print(version("casebench"))
         return
+    if set(arguments[:1]).isdisjoint(COMMANDS["Run the site"]):
+        _collect_garbage_seldom()
     try:
         if not any(argument.startswith("--settings") for argument in arguments):
             # Django postpones a fault in the settings, and then reports an unknown command.
@@ -52,6 +56,12 @@ def _leave_ascii_locale() -> None:
     if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
         command = [sys.executable, *sys.orig_argv[1:]]
         os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+
+
+def _collect_garbage_seldom() -> None:
+    """Most of a short command's objects are libraries' code, which is never garbage."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _front_page() -> str:

@@ -118,7 +118,7 @@ RESULTS = (
     "stopped_early short_tasks conditions comparisons categories queries robustness agreement "
     "labels early_look reviewed_after_look follow_up unanswered secondary secondary_tests "
     "other_means warm_up within factors factor_analysis preferences preference_analysis "
-    "participants"
+    "participants pairs_left_out"
 )
 BREAKDOWN_COLUMNS = {
     "means": "answer condition workers mean",

@@ -21,6 +21,8 @@ from annotation.questions import is_slider
 METHODS_VERSION = 2
 # No result is shown for a group of fewer workers than this.
 SMALLEST_GROUP = 10
+# With more conditions than this, exploratory tests compare each only with the baseline.
+MOST_CONDITIONS_IN_FULL = 12
 
 Row = dict[str, Any]
 
@@ -125,6 +127,8 @@ class Findings(_StoredFormat):
     short_tasks: int
     conditions: list[Row]
     comparisons: list[Row]
+    # With many conditions: how many pairs are `untested` and `unexplored`, `of` how many.
+    pairs_left_out: Row | None = None
     # The comparisons on the other questions, corrected together. Only the primary's has them.
     secondary: list[Row] = field(default_factory=list)
     # The number of tests over which the other questions are corrected.

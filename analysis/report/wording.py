@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from analysis.models.results import Analysis, Row
+from analysis.models.results import MOST_CONDITIONS_IN_FULL, Analysis, Row
 from analysis.presentation import numbers
 from annotation.text.words import count
 
@@ -164,7 +164,21 @@ def cautions(analysis: Analysis) -> dict[str, str]:
         told["Ratings are held."] = held_in_words(findings.robustness)
     if warning := findings.robustness["attrition"]["warning"]:
         told["Unequal attrition."] = warning
+    if pairs := findings.pairs_left_out:
+        told["Not every pair is tested in full."] = _about_pairs_left_out(analysis, pairs)
     return told
+
+
+def _about_pairs_left_out(analysis: Analysis, pairs: Row) -> str:
+    said = (
+        f"With more than {MOST_CONDITIONS_IN_FULL} conditions, exploratory tests (by category, "
+        "query, group of workers or order) compare each condition only with "
+        f"{analysis.setup.baseline}. That leaves out {pairs['unexplored']:,} of the "
+        f"{pairs['of']:,} pairs."
+    )
+    if pairs["untested"]:
+        said += f" The {pairs['untested']:,} of them that were not planned have no test at all."
+    return said
 
 
 def about_uncounted(analysis: Analysis) -> str:

@@ -1,9 +1,10 @@
 """Tests between conditions: overall, by category and query by query."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
+from itertools import chain, cycle
 from typing import Any
 
 import pandas as pd
@@ -14,36 +15,33 @@ from analysis.report.wording import NO_OUTCOME
 from analysis.results.headline import Rules
 from analysis.results.task_columns import by_match, mixes_models
 from analysis.stats.coded import Pair
-from analysis.stats.comparison import NO_RATINGS
 from annotation.models import Study, Task
-from annotation.records.protocols import all_comparisons
 
 # A context has failed if it moved people by less than this share of the answers' range.
 LEAST_MOVE = 0.1
 
 
-def all_tests(rules: Rules, ratings: pd.DataFrame) -> list[Row]:
-    return headline_tests(rules, dict.fromkeys(all_comparisons(rules.study), ratings))
-
-
-def headline_tests(rules: Rules, ratings: dict[Pair, pd.DataFrame]) -> list[Row]:
-    """Test each pair on its own ratings, and adjust over the pairs that were planned.
+def all_tests(
+    rules: Rules, ratings: pd.DataFrame, workers: Mapping[Pair, Sequence[Hashable]] | None = None
+) -> list[Row]:
+    """Test each pair, on only its own `workers` if given, and adjust over those that were planned.
 
     In a study of pairs of responses, each model's win rate against each opponent has its own test.
     """
-    parts = [(pair, *part) for pair, whole in ratings.items() for part in by_match(whole)]
-    rows = as_corrected_rows(rules, [compare(rules, own, pair) for pair, _, own in parts])
-    return [match | row for (_, match, _), row in zip(parts, rows, strict=True)]
+    parts = list(by_match(ratings))
+    tests = [compare(rules, own, rules.tested_pairs, workers) for _, own in parts]
+    rows = as_corrected_rows(rules, list(chain(*zip(*tests, strict=True))))
+    return [match | row for (match, _), row in zip(cycle(parts), rows)]
 
 
-def compare(rules: Rules, ratings: pd.DataFrame, pair: Pair) -> stats.Comparison:
-    condition, baseline = pair
-    if ratings.empty:
-        # Coding even an empty frame is slow, and an imported study has one for every pair.
-        reason = NO_RATINGS.format(condition)
-        return stats.Comparison(condition=condition, baseline=baseline, reason=reason)
-    return stats.compare_conditions(
-        ratings, condition=condition, baseline=baseline, **rules.circumstances
+def compare(
+    rules: Rules,
+    ratings: pd.DataFrame,
+    pairs: list[Pair],
+    workers: Mapping[Pair, Sequence[Hashable]] | None = None,
+) -> list[stats.Comparison]:
+    return stats.compare_pairs(
+        ratings, pairs=pairs, adjust="none", workers=workers, **rules.circumstances
     )
 
 
@@ -56,12 +54,12 @@ def as_corrected_rows(rules: Rules, tests: list[stats.Comparison]) -> list[Row]:
         widest=rules.scale_range,
     )
     planned = [test for test in tests if rules.is_planned((test.condition, test.baseline))]
-    family = conclude([*planned, *rules.other_tests])
+    family = iter(conclude([*planned, *rules.other_tests]))
     rows = []
     for test in tests:
-        is_planned = test in planned
-        found = family[planned.index(test)] if is_planned else conclude([test])[0]
-        row = asdict(test) | {
+        is_planned = rules.is_planned((test.condition, test.baseline))
+        found = next(family) if is_planned else conclude([test])[0]
+        row = vars(test) | {
             "p_holm": found.p_adjusted if is_planned else None,
             "equivalence_p_holm": found.equivalence_p_adjusted if is_planned else None,
             "ruled_out_below": found.ruled_out_below,
@@ -100,7 +98,7 @@ def by_category(rules: Rules, ratings: pd.DataFrame) -> dict[str, list[Row]]:
         return {"means": [], "comparisons": []}
     tests = stats.compare_categories(
         ratings,
-        pairs=all_comparisons(rules.study),
+        pairs=rules.explored_pairs,
         adjust=rules.study.query_correction,  # type: ignore[arg-type]
         **rules.circumstances,
     )
@@ -110,7 +108,7 @@ def by_category(rules: Rules, ratings: pd.DataFrame) -> dict[str, list[Row]]:
 
 def as_rows(groups: dict[str, list[Any]], column: str) -> list[Row]:
     """Put all the groups' results in one list, each with its group's name in `column`."""
-    return [{column: name, **asdict(row)} for name, rows in groups.items() for row in rows]
+    return [{column: name, **vars(row)} for name, rows in groups.items() for row in rows]
 
 
 def examine_queries(
@@ -126,7 +124,7 @@ def examine_queries(
         "share_at_look": rules.share_at_look,
     }
     overall = stats.kruskal_by_query(ratings, **options)
-    pairwise = stats.compare_queries(ratings, pairs=all_comparisons(study), **options)
+    pairwise = stats.compare_queries(ratings, pairs=rules.explored_pairs, **options)
     verdicts = _verdicts(ratings, setup)
     tally = Counter((condition, verdict) for (_, condition), verdict in verdicts.items())
     pairs = []

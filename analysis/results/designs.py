@@ -38,7 +38,7 @@ def check_order(rules: Rules, tested: pd.DataFrame) -> Row | None:
         return None
     checks = [
         match | asdict(stats.check_order(own, condition=a, baseline=b))
-        for a, b in rules.planned_pairs
+        for a, b in filter(rules.is_explored, rules.planned_pairs)
         for match, own in by_match(ratings)
     ]
     adjusted = stats.adjust_p_values([each["drift_p_value"] for each in checks], "holm")

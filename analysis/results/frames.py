@@ -38,10 +38,11 @@ def standing_ratings(study: Study, question: str = "") -> pd.DataFrame:
     values = rows.values_list(*fields, "answer", "place__state")
     # Rows are packed as they arrive, since half a million tuples would take ten times the memory.
     packed = array("q")
-    for *numbers, answer, state in values.iterator(10_000):
+    counts = Place.State.COUNTED.value
+    for pk, place, task, worker, was_surplus, answer, state in values.iterator(10_000):
         # A rating without a worker gets the id 0.
-        packed.extend(number or 0 for number in numbers)
-        packed.extend((answer_codes[answer], state == Place.State.COUNTED))
+        code = answer_codes[answer]
+        packed.fromlist([pk, place, task, worker or 0, was_surplus, code, state == counts])
     columns = np.array(packed, dtype=np.int64).reshape(-1, 7).T
     ids, places, tasks, workers, was_surplus, answers, counted = columns
     simulated = list(study.participations.filter(is_simulated=True).values_list("pk", flat=True))

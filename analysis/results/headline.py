@@ -7,11 +7,12 @@ of its results is held to a stricter threshold.
 
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import pandas as pd
 
 from analysis import stats
-from analysis.models.results import limits_of
+from analysis.models.results import MOST_CONDITIONS_IN_FULL, Row, limits_of
 from analysis.stats.coded import Pair
 from annotation.models import Study
 from annotation.records.blinding import FirstLook, first_look, is_collecting
@@ -65,11 +66,43 @@ class Rules:
     @property
     def planned_pairs(self) -> list[Pair]:
         """The planned pairs, each the way round in which it is shown today."""
-        return [pair for pair in all_comparisons(self.study) if self.is_planned(pair)]
+        return [pair for pair in self._all_pairs if self.is_planned(pair)]
+
+    @property
+    def tested_pairs(self) -> list[Pair]:
+        """The pairs that get the headline test and its checks of robustness."""
+        return [pair for pair in self._all_pairs if self.is_planned(pair) or self.is_explored(pair)]
+
+    @property
+    def explored_pairs(self) -> list[Pair]:
+        return [pair for pair in self._all_pairs if self.is_explored(pair)]
+
+    @property
+    def pairs_left_out(self) -> Row | None:
+        total = len(self._all_pairs)
+        if not (unexplored := total - len(self.explored_pairs)):
+            return None
+        return {"of": total, "untested": total - len(self.tested_pairs), "unexplored": unexplored}
 
     def is_planned(self, pair: Pair) -> bool:
         # A new baseline turns pairs round.
-        return pair in self.planned or pair[::-1] in self.planned
+        return frozenset(pair) in self._planned
+
+    def is_explored(self, pair: Pair) -> bool:
+        """Whether a pair also gets exploratory tests, such as by category and by query."""
+        return len(self._conditions) <= MOST_CONDITIONS_IN_FULL or self._conditions[0] in pair
+
+    @cached_property
+    def _planned(self) -> set[frozenset[str]]:
+        return set(map(frozenset, self.planned))
+
+    @cached_property
+    def _all_pairs(self) -> list[Pair]:
+        return all_comparisons(self.study)
+
+    @cached_property
+    def _conditions(self) -> list[str]:
+        return [condition.name for condition in self.study.conditions.all()]
 
 
 def current_rules(study: Study) -> Rules:

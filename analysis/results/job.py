@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from operator import attrgetter
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ from analysis.results.labels import build_labels, measure_agreement
 from analysis.results.questions import QuestionRatings, StudyRatings, with_outcome
 from analysis.results.setups import setup_of
 from analysis.results.stored import prune_automatic
-from annotation.database.bulk import in_chunks
+from annotation.database.bulk import fields_without_id, in_chunks, insert
 from annotation.database.locking import locked
 from annotation.erasure.erasing import count_erasures
 from annotation.jobs.runner import Report, study_of
@@ -85,9 +86,10 @@ def _store(analysis: Analysis, row_sets: list[ResultRows]) -> None:
     for rows in row_sets:
         # Transactions are small, since SQLite has one writer and workers' ratings queue behind it.
         for chunk in in_chunks(rows, ROWS_PER_TRANSACTION):
-            for row in chunk:
-                row.analysis = analysis
-            type(chunk[0]).objects.bulk_create(chunk)  # type: ignore[arg-type]
+            model = type(chunk[0])
+            fields = [each for each in fields_without_id(model) if each.name != "analysis"]
+            values = map(attrgetter(*(each.attname for each in fields)), chunk)
+            insert(model, [each.name for each in fields], list(values), analysis=analysis)
 
 
 def _analyze(
@@ -104,6 +106,7 @@ def _analyze(
     result = _totals(rules.study, counted, ratings.counted) | {
         "conditions": comparisons.condition_means(rules, paired),
         "comparisons": tests,
+        "pairs_left_out": rules.pairs_left_out,
         "secondary": [] if name else ratings.secondary,
         "other_means": [] if name or ratings.secondary else ratings.other_means(),
         "secondary_tests": sum(p is not None for p in family),
@@ -140,7 +143,7 @@ def _analyze(
         settings=asdict(setup),
         seed=SEED,
         rating_ids=_as_ranges(sorted(counted["id"].tolist())),
-        result=asdict(Findings(**result)),
+        result=vars(Findings(**result)),
         is_automatic=job.parameters.get("automatic", False),
     )
     for row in analysis.result["comparisons"]:

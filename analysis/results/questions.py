@@ -86,7 +86,7 @@ class StudyRatings:
         for name in closed_question_names(self.study):
             question = self._alone(name)
             rules, paired = question.rules, frames.paired_by_response(question.tested)
-            tests[name] = [compare(rules, paired, pair) for pair in rules.planned_pairs]
+            tests[name] = compare(rules, paired, rules.planned_pairs)
         return tests
 
     def _in_family(self, name: str) -> Rules:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from copy import deepcopy
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from django.utils import timezone
 
 from analysis import stats
 from analysis.models.results import Row
-from analysis.results.comparisons import all_tests, headline_tests
+from analysis.results.comparisons import all_tests
 from analysis.results.frames import paired_by_response
 from analysis.results.headline import Rules
 from annotation.models import Flag, Participation, Place, Rating, Study
@@ -20,7 +19,6 @@ from annotation.models.participations import has_batch
 from annotation.quality import flags
 from annotation.quality.pace import FASTEST_WORDS_PER_MINUTE
 from annotation.records.log import is_published_copy
-from annotation.records.protocols import all_comparisons
 from annotation.records.quotas import has_had_quotas
 
 State, Data = Participation.State, Participation.Data
@@ -124,7 +122,9 @@ def check(
         "attrition": asdict(attrition),
         "uncounted_ratings": int((~ratings["counted"]).sum()),
         **{
-            name: deepcopy(tests) if own.index.equals(counted.index) else all_tests(rules, own)
+            name: list(map(dict, tests))
+            if own.index.equals(counted.index)
+            else all_tests(rules, own)
             for name, own in samples.items()
         },
         "concurrent": [] if lacks_draws else _concurrent(rules, counted, draws),
@@ -143,8 +143,9 @@ def randomised_workers(study: Study, counted_workers: Collection[int] | None = N
         has_rated=Exists(Rating.objects.filter(place__participation=OuterRef("pk"))),
         is_flagged=Exists(Flag.objects.filter(participation=OuterRef("pk"))),
     )
+    names = dict(study.conditions.values_list("pk", "name"))
     people: dict[str, list[Draw]] = defaultdict(list)
-    for worker in drawn.select_related("condition").order_by("pk").iterator():
+    for worker in drawn.order_by("pk").iterator():
         if counted_workers is not None and worker.pk in counted_workers:
             fate = "counted"
         elif worker.has_counted_place:
@@ -154,7 +155,7 @@ def randomised_workers(study: Study, counted_workers: Collection[int] | None = N
         draw = Draw(
             worker=worker.pk,
             draw=worker.draw or 0,
-            condition=worker.condition.name if worker.condition else ALL_CONDITIONS,
+            condition=names.get(worker.condition_id or 0, ALL_CONDITIONS),
             open_conditions=worker.open_conditions,
             fate=fate,
             has_unreviewed_flag=worker.is_flagged and not worker.is_reviewed,
@@ -218,15 +219,9 @@ def _not_randomised(study: Study) -> dict[str, int]:
 
 def _concurrent(rules: Rules, counted: pd.DataFrame, draws: list[Draw]) -> list[Row]:
     """Test each pair on the workers who were drawn while both of its conditions were open."""
-    drawn = pd.DataFrame(draws, columns=Draw._fields)
-    periods, ratings, nobody = {}, {}, counted.iloc[:0]
-    for condition, baseline in all_comparisons(rules.study):
-        period = stats.concurrent_period(drawn, condition=condition, baseline=baseline)
-        periods[condition, baseline] = period
-        ratings[condition, baseline] = (
-            counted[counted["worker"].isin(period.workers)] if period.workers else nobody
-        )
-    tests = headline_tests(rules, ratings)
+    drawn, pairs = pd.DataFrame(draws, columns=Draw._fields), rules.tested_pairs
+    periods = dict(zip(pairs, stats.concurrent_periods(drawn, pairs), strict=True))
+    tests = all_tests(rules, counted, {pair: each.workers for pair, each in periods.items()})
     for test in tests:
         period = periods[test["condition"], test["baseline"]]
         test |= {"workers_left_out": period.left_out, "reason": period.reason or test["reason"]}

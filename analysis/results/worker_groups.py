@@ -17,6 +17,7 @@ from analysis.results.comparisons import as_rows
 from analysis.results.frames import paired_by_response
 from analysis.results.headline import Rules
 from analysis.results.task_columns import by_match, factor_options, mixes_models, with_levels
+from analysis.stats.coded import Pair
 from annotation.models import Participation, Study
 from annotation.recruiters.submissions import demographics_of
 
@@ -42,8 +43,9 @@ def findings(rules: Rules, ratings: pd.DataFrame) -> Row:
         if not mixes_models(ratings):
             breakdowns.append(about | _break_down(rules, own))
         is_planned = each.key in study.planned_groups and not rules.is_secondary
+        pairs = [pair for pair in rules.planned_pairs if is_planned or rules.is_explored(pair)]
         if len(own):
-            tests += [about | {"planned": is_planned} | test for test in _tests(rules, own)]
+            tests += [about | {"planned": is_planned} | test for test in _tests(rules, own, pairs)]
     for is_planned in (True, False):
         family = [test for test in tests if test["planned"] == is_planned]
         adjusted = stats.adjust_p_values([test["p_value"] for test in family], "holm")
@@ -80,7 +82,7 @@ def _break_down(rules: Rules, ratings: pd.DataFrame) -> Row:
     found = stats.break_down(
         paired_by_response(ratings),
         by=GROUP,
-        pairs=rules.planned,
+        pairs=list(filter(rules.is_explored, rules.planned)),
         min_workers=SMALLEST_GROUP,
         **rules.circumstances,
     )
@@ -92,7 +94,7 @@ def _break_down(rules: Rules, ratings: pd.DataFrame) -> Row:
     }
 
 
-def _tests(rules: Rules, ratings: pd.DataFrame) -> Iterator[Row]:
+def _tests(rules: Rules, ratings: pd.DataFrame, pairs: list[Pair]) -> Iterator[Row]:
     def compare(own: pd.DataFrame, condition: str | None, baseline: str | None) -> Row:
         found = stats.compare_worker_groups(
             own,
@@ -112,7 +114,7 @@ def _tests(rules: Rules, ratings: pd.DataFrame) -> Iterator[Row]:
     if rules.study.factors and not mixes_models(ratings):
         yield from _factor_tests(rules, ratings)
     for match, own in by_match(paired_by_response(ratings)):
-        for condition, baseline in [*rules.planned_pairs, (None, None)]:
+        for condition, baseline in [*pairs, (None, None)]:
             yield match | compare(own, condition, baseline)
 
 

@@ -1,6 +1,7 @@
 """Casebench's statistics: pure functions on pandas frames, usable without Django.
 
-statsmodels is slow to load, so it is imported inside the functions that use it.
+statsmodels and scipy.stats take longer to load than a study takes to analyse. So they are imported
+inside the functions that use them, and an analysis with the default settings needs neither.
 """
 
 from .agreement import Agreement, Kappa, Level, fleiss_kappa, krippendorff_alpha
@@ -42,7 +43,7 @@ from .queries import (
     kruskal_by_query,
     significant_by_category,
 )
-from .robustness import Attrition, Period, compare_attrition, concurrent_period
+from .robustness import Attrition, Period, compare_attrition, concurrent_period, concurrent_periods
 from .subgroups import Breakdown, break_down, category_means, compare_categories
 from .warm_up import warm_up_means
 from .worker_groups import GroupComparison, GroupEffect, compare_worker_groups
@@ -97,6 +98,7 @@ __all__ = [
     "compare_worker_groups",
     "conclude",
     "concurrent_period",
+    "concurrent_periods",
     "condition_means",
     "corrected_rate",
     "dawid_skene",

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from .coded import numeric_values
 from .inputs import MISSING, Floats, Ints, StatsError, optional_ids, require_columns, required_ids
@@ -152,6 +152,8 @@ class _OtherRatings:
 
 def _test_workers(wins: pd.DataFrame, all_workers: int, epsilon: float) -> AltTest:
     """`wins` has a row for each worker and task, with whether the judge and the worker won it."""
+    from scipy import stats
+
     margins = (wins["worker"] - wins["judge"]).groupby(level=0).agg(["size", "mean", "sem"])
     tested = margins[margins["size"] >= LEAST_TASKS]
     if tested.empty:

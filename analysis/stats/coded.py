@@ -1,14 +1,23 @@
 """A study's ratings, checked once and turned into arrays that many tests can share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
-from .inputs import MISSING, Floats, Ints, StatsError, optional_ids, require_columns, required_ids
+from .inputs import (
+    MISSING,
+    Floats,
+    Ints,
+    StatsError,
+    optional_ids,
+    require_columns,
+    required_ids,
+    split_rows,
+)
 
 # A condition and the baseline that it is compared with.
 Pair = tuple[str, str]
@@ -99,10 +108,29 @@ class CodedRatings:
             return np.where(codes == MISSING, len(names), codes), [*names.tolist(), ""]
         return codes, names.tolist()
 
+    @cached_property
+    def worker_variances(self) -> dict[bytes, float | None]:
+        """Each arm's estimate, kept because one arm is compared with many others."""
+        return {}
+
+    @cached_property
+    def _rows_by_condition(self) -> dict[str, Ints]:
+        parts = split_rows(np.arange(len(self.value)), self.condition, len(self.conditions))
+        return dict(zip(self.conditions.tolist(), parts, strict=True))
+
     def rows(self, condition: str) -> Ints:
-        if condition not in self.conditions:
-            return np.array([], dtype=np.intp)
-        return np.flatnonzero(self.condition == self.conditions.get_loc(condition))
+        return self._rows_by_condition.get(condition, np.array([], dtype=np.intp))
+
+    def only(self, rows: Ints) -> "CodedRatings":
+        """Keep these rows, with the codes that they have."""
+        return replace(
+            self,
+            frame=self.frame.iloc[rows],
+            condition=self.condition[rows],
+            query=self.query[rows],
+            worker=self.worker[rows],
+            value=self.value[rows],
+        )
 
 
 def code_ratings(ratings: pd.DataFrame, **circumstances: Unpack[Circumstances]) -> CodedRatings:
@@ -129,7 +157,7 @@ def code_pairs(
     """Check the pairs, and code the ratings of the conditions that they name."""
     check_pairs(pairs)
     ratings = require_columns(ratings, "query", "condition", "value")
-    wanted = ratings["condition"].isin([name for pair in pairs for name in pair])
+    wanted = ratings["condition"].isin({name for pair in pairs for name in pair})
     return code_ratings(ratings if wanted.all() else ratings[wanted], **circumstances)
 
 

@@ -1,7 +1,7 @@
 """The headline test of whether two conditions differ."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack
 
@@ -11,7 +11,7 @@ from scipy import special
 
 from .coded import Circumstances, CodedRatings, Pair, code_pairs
 from .design import Arm, Design, build_design
-from .inputs import Floats, Ints
+from .inputs import Floats, Ints, optional_ids
 from .multiple_testing import (
     Adjustment,
     adjust_for_looks,
@@ -108,11 +108,29 @@ def compare_pairs(
     *,
     pairs: Sequence[Pair],
     adjust: Adjustment = "holm",
+    workers: Mapping[Pair, Sequence[Hashable]] | None = None,
     **circumstances: Unpack[Circumstances],
 ) -> list[Comparison]:
-    """Run `compare_conditions` on each (condition, baseline), adjusting p over the pairs."""
+    """Run `compare_conditions` on each (condition, baseline), adjusting p over the pairs.
+
+    With `workers`, each pair is tested on the ratings of those who are listed for it.
+    """
     coded = code_pairs(ratings, pairs, **circumstances)
-    results = [compare_rows(coded, (a, b), coded.rows(a), coded.rows(b)) for a, b in pairs]
+    ids = optional_ids(coded.frame, "worker")[1].tolist() if workers else []
+    code_of = {worker: code for code, worker in enumerate(ids)}
+    results = []
+    for pair in pairs:
+        own, arms = coded, [coded.rows(name) for name in pair]
+        if workers:
+            # The spare last entry is for ratings without an id.
+            is_listed = np.zeros(len(ids) + 1, dtype=bool)
+            is_listed[[code_of[each] for each in workers[pair] if each in code_of]] = True
+            arms = [rows[is_listed[coded.worker[rows]]] for rows in arms]
+        if not (coded.graded or coded.is_binary):
+            # Whether the values are rates is judged from the pair's own.
+            own = coded.only(np.concatenate(arms))
+            arms = [own.rows(name) for name in pair]
+        results.append(compare_rows(own, pair, arms[0], arms[1]))
     return with_adjusted_p_values(results, adjust)
 
 
@@ -170,10 +188,9 @@ def _with_effect_size(
     first, second = result.condition_mean or 0.0, result.baseline_mean or 0.0
     difference = result.difference or 0.0
     if coded.is_rate:
-        from statsmodels.stats.proportion import proportion_effectsize
-
         shift = (difference - (first - second)) / 2
-        h = proportion_effectsize(*np.clip([first + shift, second - shift], 0, 1))
+        angles = np.arcsin(np.sqrt(np.clip([first + shift, second - shift], 0, 1)))
+        h = 2 * (angles[0] - angles[1])
         return replace(result, effect_size=float(h), effect_size_name="Cohen's h")
     if unit == 0:
         return result

@@ -76,7 +76,7 @@ class Design:
     `cluster` gives each query's group; a query without one is a cluster by itself. `query_in_study`
     gives its code in the whole study. Worker codes below `workers_with_id` are real ids, and each
     rating without an id has a higher code to itself. `batches_without_id` gives for each arm the
-    most such ratings that one worker can have given.
+    most such ratings that one worker can have given. `worker_variances` is the whole study's.
     """
 
     arms: tuple[Arm, Arm]
@@ -86,6 +86,7 @@ class Design:
     workers_with_id: int
     ratings_without_id: int
     batches_without_id: tuple[int, int]
+    worker_variances: dict[bytes, float | None]
 
     @property
     def queries(self) -> int:
@@ -117,7 +118,7 @@ class Design:
         workers = self.workers_with_id + self.ratings_without_id
         return np.array([np.bincount(arm.worker, arm.weights, workers) for arm in self.arms])
 
-    @property
+    @cached_property
     def workers_in_both(self) -> int:
         return int(self.worker_shares.all(axis=0).sum())
 
@@ -184,6 +185,7 @@ def _assemble(
         workers_with_id=len(ids),
         ratings_without_id=int(without_id.sum()),
         batches_without_id=(_batch_without_id(coded, treated), _batch_without_id(coded, baseline)),
+        worker_variances=coded.worker_variances,
     )
 
 

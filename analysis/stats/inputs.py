@@ -56,6 +56,12 @@ def count_table(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Ints:
     return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
 
 
+def split_rows(rows: Ints, codes: Ints, count: int) -> list[Ints]:
+    """Divide rows by their codes, which are below `count`. Each part keeps its order."""
+    ends = np.bincount(codes, minlength=count).cumsum()
+    return np.split(rows[np.argsort(codes, kind="stable")], ends)[:-1]
+
+
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
     """Close the gaps between small codes. Return the new codes, and the old code of each."""
     present = np.bincount(codes) > 0

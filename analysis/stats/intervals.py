@@ -31,9 +31,11 @@ def wilson_bounds(
     successes: float | Floats | Ints, total: float | Floats | Ints, *, confidence: float = 0.95
 ) -> tuple[Floats, Floats]:
     """Return `wilson_interval` for arrays of counts that are known to be valid."""
-    from statsmodels.stats.proportion import proportion_confint
-
-    low, high = proportion_confint(successes, total, alpha=1 - confidence, method="wilson")
+    z, size = -special.ndtri((1 - confidence) / 2), np.asarray(total)
+    rate, widening = successes / size, 1 + z**2 / size
+    centre = (rate + z**2 / (2 * size)) / widening
+    distance = z * np.sqrt(rate * (1 - rate) / size + z**2 / (4.0 * size**2)) / widening
+    low, high = np.maximum(centre - distance, 0), np.minimum(centre + distance, 1)
     # Rounding would otherwise leave a rate of 0 or 1 just outside its own interval.
     return np.where(successes == 0, 0.0, low), np.where(successes == total, 1.0, high)
 

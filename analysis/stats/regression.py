@@ -107,6 +107,9 @@ class Regression:
         self._table = np.column_stack([columns, values / self.unit])
         # A rating without an id would be lost as the only one of its worker.
         workers = sampling.workers if subtract and not sampling.without_id.any() else None
+        if workers and not workers.varies_within(columns):
+            # Their means would take everything with them.
+            workers = None
         self._queries = Partition(queries) if subtract and queries is not None else None
         both = tuple(each for each in (workers, self._queries) if each)
         self._choices = [both, *((each,) for each in both)] if both else []

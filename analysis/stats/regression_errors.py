@@ -14,6 +14,7 @@ which both contain (Cameron, Gelbach and Miller). Four things make it hold in sm
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -43,14 +44,24 @@ class Partition:
         _, self.codes, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
         self.count = len(self.sizes)
         self._order = np.argsort(self.codes, kind="stable")
-        self._starts = np.append(0, self.sizes.cumsum())
+        starts = np.append(0, self.sizes.cumsum())
+        self._members = sparse.csr_array((np.ones(len(labels)), self._order, starts))
         self._crossed: dict[Partition, Partition] = {}
         self._restoring: dict[Partition, float] = {}
 
     def sums(self, table: Floats, weights: Floats | None = None) -> Floats:
         """Add up the rows of each cluster."""
-        entries = np.ones(len(table)) if weights is None else weights[self._order]
-        return np.asarray(sparse.csr_array((entries, self._order, self._starts)) @ table)
+        members = self._members
+        if weights is not None:
+            # Building and checking a new sparse table would take longer than the product.
+            members = copy(members)
+            members.data = weights[self._order]
+        return np.asarray(members @ table)
+
+    def varies_within(self, table: Floats) -> bool:
+        """Say whether any cluster has two rows that differ."""
+        first_rows = self._order[self._members.indptr[:-1]]
+        return bool((table != table[first_rows[self.codes]]).any())
 
     def centred(self, table: Floats) -> Floats:
         return np.asarray(table - (self.sums(table) / self.sizes[:, None])[self.codes])

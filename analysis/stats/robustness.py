@@ -1,13 +1,16 @@
 """Check whether the arms are still comparable, from who was lost and when each was recruiting."""
 
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from .coded import Pair, check_pairs
 from .inputs import Ints, StatsError, require_alpha
-from .rank_tests import FISHER
+from .rank_tests import FISHER, two_sample_tests
 
 SMALLEST_EXPECTED = 5
 SHUFFLES = 19_999
@@ -79,19 +82,17 @@ def compare_attrition(
 
 
 def _test_of_equal_losses(losses: Ints, sizes: Ints, seed: int) -> tuple[float, str]:
-    # Imported here because it is slow to load, and exports need this package without it.
-    from scipy import stats
-
     table = np.column_stack([losses, sizes - losses])
     if len(sizes) == 2:
-        return float(stats.fisher_exact(table).pvalue), FISHER
-    test = stats.chi2_contingency(table)
-    if test.expected_freq.min() >= SMALLEST_EXPECTED:
-        return float(test.pvalue), "chi-squared"
+        return float(two_sample_tests(table[:1], table[1:])[0][0]), FISHER
+    expected = np.outer(sizes, table.sum(axis=0)) / sizes.sum()
+    statistic = ((table - expected) ** 2 / expected).sum()
+    if expected.min() >= SMALLEST_EXPECTED:
+        return float(special.chdtrc(len(sizes) - 1, statistic)), "chi-squared"
     rng = np.random.default_rng(seed)
     shuffled = rng.multivariate_hypergeometric(sizes, int(losses.sum()), size=SHUFFLES)
-    statistics = (shuffled - test.expected_freq[:, 0]) ** 2 @ (1 / test.expected_freq).sum(axis=1)
-    as_large = np.count_nonzero(statistics >= test.statistic - 1e-9)
+    statistics = (shuffled - expected[:, 0]) ** 2 @ (1 / expected).sum(axis=1)
+    as_large = np.count_nonzero(statistics >= statistic - 1e-9)
     return float((as_large + 1) / (SHUFFLES + 1)), "chi-squared, by permutation"
 
 
@@ -103,25 +104,30 @@ def concurrent_period(draws: pd.DataFrame, *, condition: str, baseline: str) -> 
     A full arm reopens when it loses a worker, so the period can have gaps: select ratings by
     `workers`, not by the first and last draw.
     """
-    if condition == baseline:
-        raise StatsError(f"Choose two different conditions, not {condition!r} twice.")
-    result = Period(condition=condition, baseline=baseline)
+    return concurrent_periods(draws, [(condition, baseline)])[0]
+
+
+def concurrent_periods(draws: pd.DataFrame, pairs: Sequence[Pair]) -> list[Period]:
+    """Return `concurrent_period` for each (condition, baseline)."""
+    check_pairs(pairs)
     if len(draws) and not set(DRAW_COLUMNS) <= set(draws.columns):
         raise StatsError(f"The draws need the columns {', '.join(DRAW_COLUMNS)}.")
-    if len(draws):
-        draws = draws[draws["draw"].notna() & draws["condition"].isin([condition, baseline])]
-    if len(draws) == 0:
+    arms = defaultdict(list)
+    rows = draws[DRAW_COLUMNS].dropna(subset="draw").itertuples(name=None) if len(draws) else []
+    for position, (_, worker, draw, condition, choices) in enumerate(rows):
+        if not isinstance(choices, list | tuple | set | frozenset | np.ndarray):
+            raise StatsError("Give each draw's open_conditions as a list of names.")
+        arms[condition].append((position, worker, int(draw), set(choices)))
+    return [_period(pair, sorted(arms[pair[0]] + arms[pair[1]])) for pair in pairs]
+
+
+def _period(pair: Pair, draws: list[tuple[int, Hashable, int, set[str]]]) -> Period:
+    condition, baseline = pair
+    inside = [each for each in draws if condition in each[3] and baseline in each[3]]
+    result = Period(condition=condition, baseline=baseline, left_out=len(draws) - len(inside))
+    if not draws:
         return replace(result, reason="There is no record of draws into these conditions.")
-    choices = draws["open_conditions"].tolist()
-    if not all(isinstance(each, list | tuple | set | frozenset | np.ndarray) for each in choices):
-        raise StatsError("Give each draw's open_conditions as a list of names.")
-    inside = draws[np.array([condition in each and baseline in each for each in choices])]
-    result = replace(result, left_out=len(draws) - len(inside))
-    if len(inside) == 0:
+    if not inside:
         return replace(result, reason="The two conditions were never recruiting at the same time.")
-    return replace(
-        result,
-        workers=tuple(inside["worker"].tolist()),
-        first_draw=int(inside["draw"].min()),
-        last_draw=int(inside["draw"].max()),
-    )
+    _, workers, numbers, _ = zip(*inside, strict=True)
+    return replace(result, workers=workers, first_draw=min(numbers), last_draw=max(numbers))

@@ -10,7 +10,7 @@ import pandas as pd
 from .coded import Circumstances, CodedRatings, Pair, check_pairs, code_pairs, code_ratings
 from .comparison import Comparison, compare_rows, with_adjusted_p_values
 from .design import Overlap, build_design
-from .inputs import MISSING, Ints, StatsError, optional_ids, require_columns
+from .inputs import MISSING, Ints, StatsError, optional_ids, require_columns, split_rows
 from .means import ConditionMean, mean_of_rows
 from .multiple_testing import Adjustment
 from .variance import BorrowedEffects, covariance_within_tasks, worker_df, worker_pairs
@@ -40,10 +40,13 @@ def compare_categories(
     for a, b in pairs:
         treated, baseline = coded.rows(a), coded.rows(b)
         borrowed = _effects_to_borrow(nested, category, treated, baseline)
-        first, second = category[coded.query[treated]], category[coded.query[baseline]]
+        arms = (
+            split_rows(rows, category[coded.query[rows]], len(names))
+            for rows in (treated, baseline)
+        )
         family = [
-            compare_rows(coded, (a, b), treated[first == code], baseline[second == code], borrowed)
-            for code in range(len(names))
+            compare_rows(coded, (a, b), first, second, borrowed)
+            for first, second in zip(*arms, strict=True)
         ]
         families.append(with_adjusted_p_values(family, adjust))
     return {name: [family[i] for family in families] for i, name in enumerate(names)}

@@ -17,6 +17,7 @@ most that it could be is added: see `variance_without_ids`. Where workers rate b
 
 import math
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 from scipy import special
@@ -228,7 +229,8 @@ def _borrowed_part(
 def worker_pairs(design: Design) -> dict[Term, Overlap]:
     """Count pairs of ratings by one worker in different clusters, for each term that has any."""
     counts = [design.cells.sums(arm) for arm in design.arms]
-    pairs = {(a, b): Overlap(design.cells, counts[a], counts[b]) for a, b in TERMS}
+    terms = TERMS if design.workers_in_both else TERMS[:2]
+    pairs = {(a, b): Overlap(design.cells, counts[a], counts[b]) for a, b in terms}
     return {term: each for term, each in pairs.items() if each.total() > 0}
 
 
@@ -253,7 +255,12 @@ def _exposure(overlap: Overlap, shares: Floats, weights: Floats) -> float:
 
 def covariance_within_tasks(design: Design, a: int, b: int) -> float | None:
     """Return one term's estimate from the tasks that have several workers, if enough do."""
-    if not all(has_repeated_tasks(design.arms[arm]) for arm in {a, b}):
-        return None
-    covariance = estimate_within_tasks(design, design.arms[a], design.arms[b])
-    return max(0.0, covariance) if a == b and covariance is not None else covariance
+    first, second = design.arms[a], design.arms[b]
+    if a != b:
+        is_known = has_repeated_tasks(first) and has_repeated_tasks(second)
+        return estimate_within_tasks(design, first, second) if is_known else None
+    key = sha256(first.rows.tobytes() + first.value.tobytes()).digest()
+    if key not in design.worker_variances:
+        found = estimate_within_tasks(design, first, first) if has_repeated_tasks(first) else None
+        design.worker_variances[key] = None if found is None else max(0.0, found)
+    return design.worker_variances[key]

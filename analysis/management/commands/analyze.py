@@ -3,6 +3,7 @@
 import shlex
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from rich.table import Table
@@ -18,6 +19,9 @@ from annotation.management.base import CasebenchCommand
 from annotation.models import Study
 from annotation.records.closed_questions import as_primary, closed_question_names
 from annotation.studies.editing import find_study
+
+# A terminal gets no more of a table's rows than this.
+MOST_ROWS = 70
 
 
 class Command(CasebenchCommand):
@@ -96,5 +100,8 @@ def _cards(cards: list[Card]) -> Iterator[str | Table]:
     for card in cards:
         yield from ("", card.title, *card.lead)
         if card.table:
-            yield card.table.for_terminal()
+            rows = card.table.rows
+            yield replace(card.table, rows=rows[:MOST_ROWS]).for_terminal()
+            if len(rows) > MOST_ROWS:
+                yield f"These are the first {MOST_ROWS} of {len(rows):,} rows. The report has all."
         yield from card.warnings
