@@ -144,6 +144,7 @@ def query(request: HttpRequest, analysis: Analysis, query: int) -> HttpResponse:
     page = Paginator(ordered.filter(task__query=query), PAGE_SIZE).get_page(request.GET.get("page"))
     wordings = list(dict.fromkeys(label.task.query_text for label in page))
     table, is_tested = _pairs_table(analysis, result), result.p_value is not None
+    models = [name for label in page for key, name in LABEL_MODELS.items() if getattr(label, key)]
     names = dict.fromkeys(pair["test"] for pair in result.pairs if not pair["reason"])
     context = {
         "result": result,
@@ -151,9 +152,7 @@ def query(request: HttpRequest, analysis: Analysis, query: int) -> HttpResponse:
         **dict(zip(("unit", "units"), wording.units(analysis), strict=True)),
         "tests": " or ".join(wording.PAIR_TESTS[name] for name in names),
         "test_terms": explain(["Kruskal–Wallis"], headings=table.columns) if is_tested else {},
-        "terms": explain(
-            [name for label in page for key, name in LABEL_MODELS.items() if getattr(label, key)]
-        ),
+        "terms": explain(models, headings=["95% interval"] if analysis.setup.positive else []),
         "title_of_query": _title(result.query),
         "page": page,
         "tasks": [

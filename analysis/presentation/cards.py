@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from django.http import Http404, HttpResponse
 
 from analysis.presentation.drawing import FIGURE_TYPES, draw
-from analysis.presentation.figures import Chart
+from analysis.presentation.figures import Chart, GroupedChart, IntervalChart
 from analysis.presentation.layout import Layout, lay_out
 from analysis.presentation.tables import TextTable, one_line
 from analysis.presentation.terms import explain
@@ -35,8 +35,9 @@ class Card:
         return lay_out(self.chart) if self.chart else None
 
     def lead_terms(self) -> dict[str, str]:
-        """Explain the statistical terms in the sentences that come first."""
-        return explain([self.answer, *self.lead, *self.warnings])
+        """Explain the statistical terms in the figure and the sentences around it."""
+        drawn = ["95% interval"] if isinstance(self.chart, IntervalChart | GroupedChart) else []
+        return explain([self.answer, *self.lead, *self.warnings, *drawn])
 
     def table_terms(self) -> dict[str, str]:
         """Explain the further terms in the title, the table and the remarks."""

@@ -125,8 +125,8 @@ def _draw_estimate(
     axes: "Axes", each: Estimate, y: float, scale: int, colour: str, marker: str
 ) -> None:
     if dots := list(each.scattered()):
-        heights = [y + 0.55 * (height - 0.5) for _, height in dots]
-        axes.plot([dot.value * scale for dot, _ in dots], heights, clip_on=False, **DOT)
+        heights = [y + 0.55 * (height - 0.5) for _, _, height in dots]
+        axes.plot([x * scale for _, x, _ in dots], heights, clip_on=False, **DOT)
     if each.low is not None and each.high is not None:
         ends = [each.low * scale, each.high * scale]
         if each.value is None:

@@ -1,12 +1,15 @@
 """Describe a figure. `layout` lays it out for a page, and `drawing` makes a file of it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 # The legend of a figure that has dots.
 ESTIMATE, ONE_DOT = "Estimate and 95% interval", "One query"
 # A line with more points than this is drawn without their markers.
 MOST_MARKERS = 25
+DOTS_IN_COLUMN = 9
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,23 @@ class Estimate:
     is_open: bool = False
     dots: Sequence[Dot] = ()
 
-    def scattered(self) -> Iterator[tuple[Dot, float]]:
-        """Yield the dots from the lowest, each with a height from 0 to 1 that keeps them apart."""
-        for index, dot in enumerate(sorted(self.dots, key=lambda dot: dot.value)):
-            # Steps of the golden ratio spread any run of neighbours evenly.
-            yield dot, (0.5 + index * 0.618034) % 1
+    def scattered(self) -> Iterator[tuple[Dot, float, float]]:
+        """Yield the dots from the lowest, each with its place and a height from 0 to 1.
+
+        Many dots of one value stand side by side, so that their number shows.
+        """
+        dots, index = sorted(self.dots, key=lambda dot: dot.value), 0
+        for value, group in groupby(dots, lambda dot: round(dot.value, 9)):
+            same, low, high = list(group), dots[0].value, dots[-1].value
+            columns = math.ceil(len(same) / DOTS_IN_COLUMN)
+            gap = (high - low) * min(0.01, 0.1 / columns)
+            left = max(low, min(value - gap * (columns - 1) / 2, high - gap * (columns - 1)))
+            for number, dot in enumerate(same):
+                column, row = divmod(number, DOTS_IN_COLUMN)
+                # Steps of the golden ratio spread any run of neighbours evenly.
+                height = row / (DOTS_IN_COLUMN - 1) if columns > 1 else (0.5 + index * 0.618) % 1
+                yield dot, left + gap * column, height
+                index += 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -129,15 +129,16 @@ def _estimate(
         said += f". {chart.legend[1]}: {write(each.beside)}"
     name = f"{label}, {each.label}" if chart.series else label
     return {
-        "shown": shown,
+        # A reference level is 0 by definition, which is no estimate.
+        "shown": "" if each.is_open and each.value == 0 and not span else shown,
         "said": f"{' '.join(name.split())}: {said}",
         "at": None if each.value is None else axis.at(each.value),
         "span": span,
         "beside": None if each.beside is None else axis.at(each.beside),
         "is_open": each.is_open,
         "dots": [
-            (axis.at(dot.value), f"{100 * y:.0f}", f"{dot.label}: {write(dot.value)}", dot.link)
-            for dot, y in each.scattered()
+            (axis.at(x), f"{100 * y:.0f}", f"{dot.label}: {write(dot.value)}", dot.link)
+            for dot, x, y in each.scattered()
         ],
     }
 

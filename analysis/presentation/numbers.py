@@ -36,7 +36,7 @@ def difference(value: float | None, graded: bool) -> str:
     """Write a difference in points of the scale, or else in percentage points."""
     if value is None:
         return UNDEFINED
-    return f"{value:+.2f}" if graded else f"{100 * value:+.1f}"
+    return f"{value:+z.2f}" if graded else f"{100 * value:+z.1f}"
 
 
 def count(value: int | None) -> str:

@@ -1,8 +1,10 @@
 """Everything that should make a reader doubt a finding, and the checks that found nothing."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from analysis.models.results import Analysis, Row
 from analysis.presentation import numbers
@@ -19,10 +21,20 @@ OTHER_RATINGS = {
     "unflagged": "without flagged workers",
     "concurrent": "among workers who joined while both conditions recruited",
 }
+COUNTS = re.compile(r"\([\d,]+ of [\d,]+( ratings)?\)")
 NO_RECORD = (
     "The ratings were collected elsewhere, so Casebench cannot check what was planned, how "
     "workers were assigned or who was left out."
 )
+
+
+class Repeat(NamedTuple):
+    """A test of the finding, made again on another choice of ratings."""
+
+    sample: str
+    subject: str
+    # It is None if those ratings allow no test.
+    is_same: bool | None
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ def doubts_about(analysis: Analysis, cards: Sequence[Card]) -> Doubts:
         *_changed(verdicts),
         *_about_workers(analysis),
         *_about_answers(analysis),
-        *(("", text) for text in _warnings(cards)),
+        *_warnings(cards),
     ]
     fewest, attrition = _fewest_workers(analysis), findings.robustness["attrition"]
     kept = {name for name, _, _ in verdicts} - {name for name, _, same in verdicts if not same}
@@ -67,17 +79,19 @@ def doubts_about(analysis: Analysis, cards: Sequence[Card]) -> Doubts:
     return Doubts(reasons, " ".join(told))
 
 
-def _warnings(cards: Sequence[Card]) -> Iterator[str]:
-    """Many comparisons can give one warning, each with its own counts in brackets."""
-    alike = defaultdict(list)
-    for text in dict.fromkeys(text for card in cards for text in card.warnings):
-        alike[text.translate(dict.fromkeys(map(ord, "0123456789,")))].append(text)
-    for first, *others in alike.values():
-        yield f"{first} The like holds for other comparisons." if others else first
+def _warnings(cards: Sequence[Card]) -> Iterator[tuple[str, str]]:
+    """Give each warning once. One about a further finding comes under its card's title."""
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for index, card in enumerate(cards):
+        heading = card.title if card.title.endswith("?") else f"{card.title}."
+        for text in card.warnings:
+            # Many comparisons can give one warning, each with its own counts.
+            alike[COUNTS.sub("", text)].setdefault(text, heading if index else "")
+    for (text, heading), *others in (each.items() for each in alike.values()):
+        yield heading, f"{text} Other comparisons have the same problem." if others else text
 
 
-def _verdicts(analysis: Analysis) -> Iterator[tuple[str, str, bool]]:
-    """Yield each choice of other ratings, something tested on it, and whether its verdict stays."""
+def _verdicts(analysis: Analysis) -> Iterator[Repeat]:
     findings, alpha = analysis.findings, analysis.setup.alpha
 
     def is_significant(p_value: float | None) -> bool:
@@ -89,23 +103,26 @@ def _verdicts(analysis: Analysis) -> Iterator[tuple[str, str, bool]]:
         return differs, differs and row["difference"] > 0, is_equivalent
 
     for name, rows in robustness.samples(analysis).items():
+        # Nobody knows when the workers of an imported study joined.
+        if name == "concurrent" and not findings.robustness["flow"]:
+            continue
         for own, other in zip(findings.comparisons, rows, strict=True):
-            is_tested = None not in (own["p_value"], other["p_value"])
-            if own["planned"] and is_tested and own["ratings"] != other["ratings"]:
-                pair = " against ".join(wording.pair_cells(own))
-                yield name, pair, of_pair(own) == of_pair(other)
+            if own["planned"] and own["p_value"] is not None and own["ratings"] != other["ratings"]:
+                is_same = None if other["p_value"] is None else of_pair(own) == of_pair(other)
+                yield Repeat(name, " against ".join(wording.pair_cells(own)), is_same)
     factors = findings.factor_analysis or {}
     for name, sample in factors.get("samples", {}).items():
         again = {test["factor"]: test["p_adjusted"] for test in sample["tests"]}
         for test in factors["tests"]:
-            p_values = test["p_adjusted"], again.get(test["factor"])
-            if None not in p_values:
-                yield name, test["factor"], len(set(map(is_significant, p_values))) == 1
+            first, second = test["p_adjusted"], again.get(test["factor"])
+            if first is not None:
+                is_same = is_significant(first) == is_significant(second)
+                yield Repeat(name, test["factor"], None if second is None else is_same)
     winners = _winners(findings.preferences)
     for name, rows in (findings.preference_analysis or {}).get("samples", {}).items():
-        for match, winner in _winners(rows).items():
-            if match in winners:
-                yield name, match, winner == winners[match]
+        others = _winners(rows)
+        for match, winner in winners.items():
+            yield Repeat(name, match, winner == others[match] if match in others else None)
 
 
 def _winners(rates: Sequence[Row]) -> dict[str, str | None]:
@@ -116,16 +133,16 @@ def _winners(rates: Sequence[Row]) -> dict[str, str | None]:
     }
 
 
-def _changed(verdicts: Sequence[tuple[str, str, bool]]) -> Iterator[tuple[str, str]]:
+def _changed(verdicts: Sequence[Repeat]) -> Iterator[tuple[str, str]]:
     sentences = []
     for name, words in OTHER_RATINGS.items():
-        if changed := [
-            what for sample, what, is_same in verdicts if sample == name and not is_same
-        ]:
-            named = wording.listed(changed) if len(changed) <= 3 else count(len(changed), "test")
-            sentences.append(f"The verdict on {named} changes {words}.")
+        for outcome, verb in ((False, "changes"), (None, "cannot be tested")):
+            found = [v.subject for v in verdicts if v.sample == name and v.is_same is outcome]
+            if found:
+                named = wording.listed(found) if len(found) <= 3 else count(len(found), "test")
+                sentences.append(f"The verdict on {named} {verb} {words}.")
     if sentences:
-        yield "It depends on which ratings count.", " ".join(sentences)
+        yield "It may depend on which ratings count.", " ".join(sentences)
 
 
 def _fewest_workers(analysis: Analysis) -> int | None:

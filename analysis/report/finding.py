@@ -238,8 +238,9 @@ def conditions(analysis: Analysis, dots: QueryDots | None = None) -> Card:
     estimates, cells, reasons = [], [], []
     for row in analysis.findings.conditions:
         if row["mean"] is not None:
+            label = "All queries" if wording.is_for_labels(analysis) else row["condition"]
             ends, own = (row["ci_low"], row["ci_high"]), dots.of(row["condition"]) if dots else []
-            estimates.append(Estimate(row["condition"], row["mean"], *ends, dots=own))
+            estimates.append(Estimate(label, row["mean"], *ends, dots=own))
         if not row["ratings"]:
             cells.append([row["condition"], f"Undefined. {row['reason']}"])
             continue

@@ -59,7 +59,7 @@ def _overall(analysis: Analysis, rows: Sequence[Row]) -> str:
     if len(orders := list(_leaders(analysis))) == 1 == len(analysis.setup.conditions):
         return orders[0]
     if len(clear) > 2:
-        return f"Workers lean to one model in {len(clear)} of the {len(rows)} pairings."
+        return f"Workers lean one way in {len(clear)} of the {len(rows)} comparisons of two models."
     # Several intervals are not corrected for their number, so they show no more than a lean.
     verb, joint = ("prefer", "to") if len(rows) == 1 else ("lean to", "over")
     wins = (
