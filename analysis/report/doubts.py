@@ -22,6 +22,8 @@ OTHER_RATINGS = {
     "concurrent": "among workers who joined while both conditions recruited",
 }
 COUNTS = re.compile(r"\([\d,]+ of [\d,]+( ratings)?\)")
+# These only say how the test went.
+HARMLESS = (wording.RESPONSES["paired"], wording.VIGNETTES["paired"])
 NO_RECORD = (
     "The ratings were collected elsewhere, so Casebench cannot check what was planned, how "
     "workers were assigned or who was left out."
@@ -84,7 +86,7 @@ def _warnings(cards: Sequence[Card]) -> Iterator[tuple[str, str]]:
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for index, card in enumerate(cards):
         heading = card.title if card.title.endswith("?") else f"{card.title}."
-        for text in card.warnings:
+        for text in (each for each in card.warnings if each not in HARMLESS):
             # Many comparisons can give one warning, each with its own counts.
             alike[COUNTS.sub("", text)].setdefault(text, heading if index else "")
     for (text, heading), *others in (each.items() for each in alike.values()):

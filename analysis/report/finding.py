@@ -87,10 +87,6 @@ def differences(analysis: Analysis) -> Card:
     if unsure := setup.unsure_answer:
         rule = wording.UNSURE_RULES[setup.unsure_rule]
         remarks.append(f"Answers of “{unsure}” ({analysis.findings.unsure_ratings:,}) {rule}.")
-    # Pairing is how the test should go, but pooling can bias it.
-    (warnings if analysis.findings.responses == "pooled" else remarks).extend(
-        wording.about_responses(analysis)
-    )
     against_baseline = [row for row in rows if row["baseline"] == setup.baseline]
     dots = query_dots(analysis, rows=len(rows if len(rows) <= 3 else against_baseline))
     return Card(
@@ -102,7 +98,7 @@ def differences(analysis: Analysis) -> Card:
         chart=_differences_chart(analysis, dots),
         table=_differences_table(analysis),
         remarks=remarks,
-        warnings=warnings,
+        warnings=[*warnings, *wording.about_responses(analysis)],
     )
 
 
@@ -228,7 +224,8 @@ def _answers(analysis: Analysis) -> Card:
     if (agreement := findings.agreement["raw_agreement"]) is not None:
         lead.append(f"Two ratings of one task are the same {agreement:.1%} of the time.")
     tasks = count(sum(labelled.values()), "rated task")
-    return replace(card, answer=f"Labels of the {tasks}: {wording.listed(parts)}.", lead=lead)
+    answer = f"Labels of the {tasks}: {wording.listed(parts)}."
+    return replace(card, answer=answer, lead=[answer, *lead])
 
 
 def conditions(analysis: Analysis, dots: QueryDots | None = None) -> Card:

@@ -130,7 +130,7 @@ def test_a_within_subject_study_has_no_arms_and_is_checked_for_order(admin_clien
     page = admin_client.get(RESULTS).text
     assert "first tasks" in page
     assert "drift through a batch" in page
-    page = admin_client.get(f"{RESULTS}{analysis.pk}/robustness/").text
+    page = admin_client.get(f"{RESULTS}{analysis.pk}/finding/").text
     assert "no arms" in page
     assert "both recruited" not in page
     methods = methods_paragraph(analysis)

@@ -347,7 +347,7 @@ def test_ratings_have_times_and_reviewers_reasons_only_when_asked_for_by_name(ad
     decide("exclude", rate_all(join(study)), reason="Said that she was unwell")
     unblind(study=study, by=None)
     api = api_client(edits=[study])
-    page = admin_client.get("/admin/studies/study/results/").text
+    page = admin_client.get("/admin/studies/study/share/").text
 
     for door, folder in [(admin_client, "/admin/studies/study/export"), (api, API_EXPORTS)]:
         public, private = (door.get(f"{folder}/ratings.jsonl{q}") for q in ("", "?private=true"))

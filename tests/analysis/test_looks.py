@@ -162,7 +162,7 @@ def test_settings_changed_after_a_look_give_only_a_follow_up(analyze):
     after = analyze()
 
     assert (after["settings"]["alpha"], after["comparisons"]) == (0.05, before["comparisons"])
-    assert after["follow_up"]["amended"] == ["planned comparisons", "alpha"]
+    assert after["follow_up"]["amended"] == ["planned comparisons", "significance level (alpha)"]
 
 
 @pytest.mark.both_databases

@@ -189,7 +189,7 @@ def test_report_lists_amendments_and_earlier_analyses_stay_as_they_were(admin_cl
     assert study.protocols.first().digest in report
     page = admin_client.get(earlier + "finding/").text
     assert "An earlier analysis" in page
-    assert ">Robustness</a>" in page
+    assert "Flow of workers" in page
 
 
 def test_top_up_of_a_full_study_is_marked_although_nobody_ran_an_analysis(

@@ -69,7 +69,7 @@ def assert_fits_a_phone(page):
 
 
 def exported_ratings(page):
-    page.get_by_role("link", name="Report and exports").click()
+    page.get_by_role("link", name="Share", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Ratings as CSV").first.click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
@@ -92,7 +92,7 @@ def test_wordings(researcher, new_page):
         expect(button(page, "Get my code")).to_be_visible()
 
     analyse(researcher)
-    expect(researcher.locator("#differences")).to_contain_text("100.0")
+    expect(researcher.locator(".cb-finding")).to_contain_text("100.0")
     researcher.get_by_role("link", name="Queries", exact=True).click()
     researcher.get_by_role("link", name=re.compile("hinge 0")).first.click()
     expect(researcher.locator("mark", has_text="Please help me")).to_be_visible()

@@ -25,7 +25,8 @@ def assert_accessible(page):
 
 def test_from_picking_to_export(site, researcher, new_page):
     second_task, page = site.call(tied_pairs), researcher
-    page.goto(f"{site.server['admin_url']}studies/disputed/results/?section=downloads")
+    page.goto(f"{site.server['admin_url']}studies/disputed/results/")
+    page.get_by_text("Agreement and labels").click()
     page.get_by_role("link", name="ask experts to rule").click()
     expect(page.locator("[name=tasks]")).to_be_hidden()
     page.fill("[name=experts]", "ann")
@@ -65,7 +66,7 @@ def test_from_picking_to_export(site, researcher, new_page):
     button(page, "Decide").click()
     button(page, "Run the analysis again").click()
     expect(page.get_by_role("button", name="Run the analysis again")).to_be_enabled(timeout=90_000)
-    page.get_by_role("link", name="Report and exports").click()
+    page.get_by_role("link", name="Share", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Labels as CSV").click()
 

@@ -1,6 +1,7 @@
 """Real Chromium against a real server and Celery worker."""
 
 import csv
+import re
 from urllib.parse import parse_qs
 
 import pytest
@@ -58,10 +59,16 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page.get_by_role("link", name="Results and exports").click()
     # Beat may have run one already.
     page.get_by_role("button", name="Run the analysis").click()
-    expect(page.locator("#differences")).to_contain_text("-100.0", timeout=60_000)
+    expect(page.locator(".cb-finding")).to_contain_text("-100.0", timeout=60_000)
     expect(button(page, "Run the analysis again")).to_be_enabled(timeout=60_000)
-    expect(page.locator("#differences img")).not_to_have_js_property("naturalWidth", 0)
-    page.get_by_role("link", name="Report and exports").click()
+    figure = page.locator(".cb-finding .cb-plot")
+    figure.locator("[tabindex='0']").focus()
+    expect(figure.locator(".tip")).to_contain_text("shop against no-context: -100.0")
+    page.keyboard.press("ArrowRight")
+    expect(figure.locator("[tabindex='0']")).to_have_class(re.compile("dot"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Show the tests")).to_be_visible()
+    page.get_by_role("link", name="Share", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Labels as CSV").click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
