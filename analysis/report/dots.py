@@ -49,7 +49,7 @@ def query_dots(analysis: Analysis, *, rows: int) -> QueryDots:
         (pk, Truncator(" ".join(text.split()) or key).chars(LONGEST_LABEL), means)
         for pk, text, key, means in found
     ]
-    caption = "A query has few ratings, so chance alone scatters the grey dots."
+    caption = "Some of the grey dots’ scatter is chance. Many with one value form a block."
     if len(queries) < total:
         caption += f" They show {len(queries):,} of the {total:,} queries."
     return QueryDots(setup.conditions, queries, caption if queries else "")
