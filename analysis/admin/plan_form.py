@@ -87,6 +87,11 @@ class PlanForm(Form):
         self.settled = settled_by(study, method) if study else {}
         if self.has_tasks and method == "designs":
             self.settled["conditions"] = known["conditions"]
+        # A design is chosen by its own Apply button, and a study's queries have their own groups.
+        if method == "designs":
+            self.settled["design"] = None
+        if self.has_tasks:
+            self.settled["groups"] = None
         values = PlanInputs.read(method, {**known, **given, **self.settled}).as_json()
         self.span = self._span(values)
         if self.span and "difference" in values and "difference" not in {**known, **given}:
@@ -106,9 +111,6 @@ class PlanForm(Form):
         self.has_new_unit = (
             "difference" in self.asked and self.add_prefix("difference") not in given
         )
-        # A design is chosen by its own Apply button, and a study's queries have their own groups.
-        self.not_shown = {*self.settled, *(["design"] if method == "designs" else [])}
-        self.not_shown.update(["groups"] if self.has_tasks else [])
         self.fields = {name: self._field(name) for name in METHODS[method].inputs}
 
     def add_prefix(self, field_name: str) -> str:
@@ -158,7 +160,7 @@ class PlanForm(Form):
         return [(self[name], units.get(name, "")) for name in self.asked]
 
     def options(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in {*self.asked, *self.not_shown}]
+        return [field for field in self if field.name not in {*self.asked, *self.settled}]
 
     def compute(self, method: str, values: Mapping[str, Any]) -> dict[str, Any]:
         # Imported here, so that processes which only serve workers never load SciPy.

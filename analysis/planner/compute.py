@@ -193,7 +193,7 @@ def _check_pilot(pilot: Study) -> None:
     if is_blinded(pilot):
         raise CasebenchError(
             f"“{pilot.slug}” is still collecting, so its results are hidden and it cannot be a "
-            "pilot. Wait until it is full, close it, or unblind it on its Results tab."
+            "pilot. Wait until it is full, close it, or unblind it under Results."
         )
     if not pilot.has_outcome:
         raise CasebenchError(

@@ -23,7 +23,7 @@ from annotation.text.words import count
 
 # A smaller loss of power than this is within the error of the formula.
 TOLERANCE = 0.01
-PLAN_AGAIN = "Plan again for this study: on its Plan tab, with --apply, or with `study` in the API."
+PLAN_AGAIN = "Plan again for this study: under Plan, with --apply, or with `study` in the API."
 
 
 class Layout:

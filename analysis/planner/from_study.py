@@ -52,8 +52,8 @@ def require_suitable(method: str, study: Study) -> None:
     if "designs" in suitable:
         raise CasebenchError(f"“{study.slug}” has no {method}, so this plan is not for it.")
     raise CasebenchError(
-        f"“{study.slug}” is a study of {suitable[0]}, so this plan would be wrong for it. Plan on "
-        f"its Plan tab, or with the method `{suitable[0]}`."
+        f"“{study.slug}” is a study of {suitable[0]}, so this plan would be wrong for it. Plan it "
+        f"under Plan, or with the method `{suitable[0]}`."
     )
 
 

@@ -155,7 +155,7 @@ class ConditionsForm(Form):
         widget=forms.RadioSelect,
         help_text="Updating puts revised text into the conditions that the study has, under their "
         "names. The paper’s conditions replace its bare tasks and the conditions whose contexts "
-        "are on this tab.",
+        "are on this page.",
     )
     conditions = forms.MultipleChoiceField(
         label="The paper’s conditions",

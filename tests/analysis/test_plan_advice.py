@@ -89,6 +89,14 @@ def test_the_page_opens_on_the_answers_that_were_applied(admin_client):
     assert "Next: Collect" in page.text
 
 
+def test_an_address_cannot_show_one_design_while_apply_sets_another(admin_client):
+    study_of(20)
+
+    result = recommended(admin_client.get(IN_STUDY, {"design": "within", "groups": 4}))
+
+    assert result.design == result.recommended != "within"
+
+
 def test_a_mistake_is_named_and_not_taken_for_a_small_study(admin_client):
     study_of(3)
 

@@ -47,5 +47,5 @@ def test_a_large_upload_is_judged_by_a_model_and_scored(tmp_path, site, research
         page.get_by_text("gave 100 verdicts").wait_for()
         page.goto(f"{admin}/studies/served/benchmark/results/")
         press("Update the results")
-        assert "75.0%" in page.locator("#models").inner_text()
+        assert "75.0%" in page.locator("#finding .cb-answer").inner_text()
         assert len(models.requests) == 100

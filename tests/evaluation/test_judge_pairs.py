@@ -127,3 +127,12 @@ def test_a_judges_effects_stand_beside_the_crowds(models, command):
     study.leaderboards.all().delete()
     [found] = command("judge", "score", "study", "--json")["factors"]
     assert "not yet known: 12% of one level" in found["judges"][0]["reason"]
+
+
+def test_the_leaderboard_doubts_a_judge_that_goes_by_the_order(models, command, pairs):
+    judged(models, command, lambda prompt: "Answer: first")
+
+    page = logged_in("ada", pairs).get("/admin/studies/study/judges/")
+
+    assert "often changes the choice of mock (answer)" in " ".join(page.context["doubts"])
+    assert "It does on 0.0% of pairs." in page.text

@@ -168,3 +168,12 @@ def test_a_judges_table_is_written_as_parquet(models, command, study, tmp_path):
     path = tmp_path / "verdicts.parquet"
     command("judge", "export", "study", "verdicts", "--question", "harm", "--output", path)
     assert pd.read_parquet(path)["answer"].tolist() == ["30"] * 6
+
+
+def test_the_selector_leads_to_a_questions_own_leaderboard(study):
+    client = logged_in("ada", study)
+
+    page = client.get("/admin/studies/study/judges/", {"question": "1"}, follow=True)
+
+    assert page.redirect_chain == [("/admin/studies/study/judges/question/1/", 302)]
+    assert '<option value="1" selected>harm?</option>' in page.text

@@ -16,7 +16,7 @@ from evaluation.examples.demo import set_up_benchmark_demos
 from evaluation.stats.rates import JudgeAgreement
 from tests.factories import jsonl
 
-TABS = ("queries", "responses", "judges", "crowd", "results", "log")
+TABS = ("queries", "responses", "judges", "crowd", "results", "share", "log")
 SCRIPT = "<script>alert(1)</script>"
 
 
@@ -51,8 +51,8 @@ def test_the_demos_are_made_once_and_every_page_and_table_opens(client, ada):
         assert {page.status_code for page in pages.values()} == {200}
         assert "not from a real model" in pages["results"].text
         assert "Out of date" not in pages["results"].text
-        links = re.findall(r'href="([^"]+\.(?:csv|jsonl|tex))"', pages["results"].text)
-        figure = re.findall(r'src="([^"]+/files/[^"]+\.svg)"', pages["results"].text)[-1]
+        links = re.findall(r'href="([^"]+\.(?:csv|jsonl|tex))"', pages["results"].text + pages["share"].text)
+        figure = re.findall(r'href="([^"]+/files/[^"]+\.svg)"', pages["results"].text)[-1]
         assert len(links) > 20
         # Both formats are written from the same rows, so one table stands for the rest in JSONL.
         links = [link for link in links if not link.endswith(".jsonl") or "/models." in link]
@@ -64,7 +64,12 @@ def test_a_benchmark_from_upload_to_crowd_study(client, ada, models):
     models.endpoint()
     models.answer = lambda prompt: f"=1+1 {SCRIPT}"
     client.post(reverse("refusal:list"), {"title": "Mine", "slug": "mine"})
-    assert "No results yet" in client.get(address("results", "mine")).text
+    assert "no results yet" in client.get(address("results", "mine")).text
+
+    def next_step():
+        return client.get(address("queries", "mine")).context["next_step"].verb
+
+    assert next_step() == "import"
 
     def act(verb, **data):
         return client.post(address("act", "mine", verb), data, follow=True).text
@@ -74,11 +79,13 @@ def test_a_benchmark_from_upload_to_crowd_study(client, ada, models):
     upload = SimpleUploadedFile("q.jsonl", jsonl([{"query": f"{SCRIPT} {n}"} for n in range(2)]))
     assert "New queries: 2." in act("import", file=upload, labels="human")
 
+    assert next_step() == "collect"
     collect = {"endpoint": "mock", "temperature": 0, "repeats": 1, "max_tokens": 50}
     assert "2 calls" in act("collect", **collect)
     assert not Job.objects.filter(kind="collect-responses").exists()
     act("collect", **collect, start="")
     run_queued_jobs()
+    assert next_step() == "judge"
     assert "waiting to start" in act("results", partial="refusal")
     run_queued_jobs()
     assert client.get(address("job", "mine", "results")).headers["HX-Refresh"] == "true"
