@@ -41,15 +41,6 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   setTimeout(() => location.reload(), wait);
 });
 
-// The planner's methods share most of their inputs, so a link to another method keeps what was typed.
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("[data-carry-inputs]");
-  if (!link) return;
-  const inputs = new URLSearchParams(location.search);
-  inputs.set("method", new URL(link.href).searchParams.get("method"));
-  link.search = inputs;
-});
-
 // A link that opens in a frame leaves the page in place, so it is marked as the current one here.
 document.addEventListener("click", (event) => {
   const link = event.target.closest(".cb-pills a[target]");
