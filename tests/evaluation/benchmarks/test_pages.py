@@ -51,7 +51,9 @@ def test_the_demos_are_made_once_and_every_page_and_table_opens(client, ada):
         assert {page.status_code for page in pages.values()} == {200}
         assert "not from a real model" in pages["results"].text
         assert "Out of date" not in pages["results"].text
-        links = re.findall(r'href="([^"]+\.(?:csv|jsonl|tex))"', pages["results"].text + pages["share"].text)
+        links = re.findall(
+            r'href="([^"]+\.(?:csv|jsonl|tex))"', pages["results"].text + pages["share"].text
+        )
         figure = re.findall(r'href="([^"]+/files/[^"]+\.svg)"', pages["results"].text)[-1]
         assert len(links) > 20
         # Both formats are written from the same rows, so one table stands for the rest in JSONL.
