@@ -61,8 +61,10 @@ def lock_participation(participation: Participation) -> None:
     """
     if not (found := _lock_participation(participation.pk)):
         raise Participation.DoesNotExist
-    for field in Participation._meta.concrete_fields:
-        setattr(participation, field.attname, getattr(found[0], field.attname))
+    known = vars(participation)
+    for name, value in vars(found[0]).items():
+        if name != "_state" and (name not in known or known[name] != value):
+            setattr(participation, name, value)
 
 
 def outdate_results(study: Study) -> None:

@@ -3,33 +3,33 @@
 Building and compiling a queryset takes the ORM several times as long as the database takes to
 answer it. Use these on the path from the link to the last rating, and the plain ORM elsewhere.
 
-This is the only file that uses private parts of Django's ORM and of its psycopg backend.
-tests/annotation/test_prepared.py compares it with the ORM, and pyproject.toml caps both libraries.
+This is the only file that uses private parts of Django's ORM. tests/annotation/test_prepared.py
+compares it with the ORM, and pyproject.toml caps Django.
 """
 
 import inspect
-import select
-import time
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
+from types import NoneType
 from typing import Any, TypeVar, TypeVarTuple
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
-from django.db.models import Expression, Model, QuerySet
+from django.db.models import Expression, JSONField, Model, QuerySet
 from django.db.models import query as orm
 from django.db.models.base import ModelState
 from django.db.models.sql import UpdateQuery
 
 from annotation.database import bulk
-from annotation.database.pooling import is_pooled
+from annotation.database.statements import execute
 
 Arguments = TypeVarTuple("Arguments")
 Row = TypeVar("Row")
 
-# psycopg keeps this many prepared statements on a connection.
-MOST_CURSORS = 100
-TRUSTED_SECONDS = 1
+# Every database's driver takes these as they are.
+PLAIN = (str, int, float, NoneType)
+_decode = json.JSONDecoder().raw_decode
 
 
 class _Placeholder(Expression):
@@ -44,12 +44,15 @@ class _Placeholder(Expression):
 
 
 def prepared(
-    build: Callable[[*Arguments], QuerySet[Any, Row]],
+    build: Callable[[*Arguments], QuerySet[Any, Row]], *, shared: Collection[str] = ()
 ) -> Callable[[*Arguments], list[Row]]:
     """Turn a function that builds a queryset into one that returns its rows.
 
     `build` runs once, on placeholders: it may only hand its arguments (numbers, text or times)
     to filters. Rows are objects, with any `select_related`, or those of `values_list`.
+
+    The JSON fields named in `shared` are decoded once for each distinct text. Their values are
+    then the same objects in many rows and threads, and so must never be changed in place.
     """
 
     @cache
@@ -57,12 +60,12 @@ def prepared(
         queryset = _build_with_placeholders(build)
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, template = compiler.as_sql()
-        return sql, template, _reader(queryset, compiler)
+        return sql, template, _reader(queryset, compiler, shared)
 
     @wraps(build)
     def run(*arguments: *Arguments) -> list[Row]:
         sql, template, read = compiled()
-        return read(_execute(sql, _parameters(template, arguments), fetch=True))
+        return read(execute(sql, _parameters(template, arguments), fetch=True))
 
     return run
 
@@ -83,7 +86,7 @@ def prepared_update(
         @wraps(build)
         def run(*arguments: *Arguments) -> int:
             sql, template = compiled()
-            return int(_execute(sql, _parameters(template, arguments)))
+            return int(execute(sql, _parameters(template, arguments)))
 
         return run
 
@@ -101,82 +104,31 @@ def _parameters(template: Sequence[Any], arguments: Sequence[object]) -> list[An
     ]
 
 
-def _execute(sql: str, parameters: Sequence[Any], *, fetch: bool = False) -> Any:
-    """Return the rows, or without `fetch` how many were changed."""
-    database: Any = connections[DEFAULT_DB_ALIAS]
-    if session := _direct_session(database):
-        with database.wrap_database_errors:
-            kept, numbered = session.cursor_for(sql, len(parameters))
-        cursor = database._prepare_cursor(kept)
-        cursor.execute(numbered, parameters)
-        return cursor.fetchall() if fetch else cursor.rowcount
-    with database.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall() if fetch else cursor.rowcount
-
-
-class _Session:
-    """A direct connection to PostgreSQL, which plans each of these statements only once."""
-
-    def __init__(self, raw: Any) -> None:
-        self.raw = raw
-        self.used_at = 0.0
-        self.cursors: dict[str, tuple[Any, str]] = {}
-        raw.prepare_threshold = 1
-
-    def cursor_for(self, sql: str, parameters: int) -> tuple[Any, str]:
-        """A cursor that repeats one statement remembers how to convert its values."""
-        self.used_at = time.monotonic()
-        if sql not in self.cursors:
-            import psycopg
-
-            if len(self.cursors) >= MOST_CURSORS:
-                self.cursors.clear()
-            # Django's own cursors send their values inside the SQL, and so are never prepared.
-            cursor = psycopg.RawCursor(self.raw)
-            # psycopg's own loader of times is compiled, and so is much quicker than Django's.
-            times = psycopg.postgres.types["timestamptz"].oid
-            loader: Any = psycopg.adapters.get_loader(times, psycopg.pq.Format.TEXT)
-            cursor.adapters.register_loader(times, loader)
-            self.cursors[sql] = cursor, sql % tuple(f"${n + 1}" for n in range(parameters))
-        return self.cursors[sql]
-
-    def is_surely_open(self) -> bool:
-        """It has just been used, and the server has not hung up or said anything since."""
-        if self.raw.closed or time.monotonic() - self.used_at > TRUSTED_SECONDS:
-            return False
-        waiting = select.poll()
-        waiting.register(self.raw.fileno(), select.POLLIN)
-        return not waiting.poll(0)
-
-
-def _direct_session(database: Any) -> _Session | None:
-    if database.vendor != "postgresql":
-        return None
-    session: _Session | None = getattr(database, "prepared_session", None)
-    # Django would spend a statement of each request on checking the connection.
-    if session and not database.health_check_done and session.is_surely_open():
-        database.health_check_done = True
-    database.close_if_health_check_failed()
-    database.ensure_connection()
-    if is_pooled(database):
-        return None
-    if session is None or session.raw is not database.connection:
-        session = database.prepared_session = _Session(database.connection)
-    return session
-
-
 def _adapt(value: object) -> object:
     return connection.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
 
 
-def _reader(queryset: Any, compiler: Any) -> Callable[[list[Any]], list[Any]]:
+def _reader(
+    queryset: Any, compiler: Any, shared: Collection[str]
+) -> Callable[[list[Any]], list[Any]]:
     """Turn the database's rows into what the queryset would yield, as its own iterator does."""
     columns = [column for column, _, _ in compiler.select]
-    converters = compiler.get_converters(columns)
+    converters, decoders = compiler.get_converters(columns), []
+    for index, column in enumerate(columns):
+        if isinstance(field := getattr(column, "target", None), JSONField):
+            del converters[index]
+            decoders.append((index, _decode_once if field.name in shared else _decode))
 
-    def convert(rows: list[Any]) -> Iterable[Any]:
-        return compiler.apply_converters(rows, converters) if converters else rows
+    def decoded(row: Sequence[Any]) -> list[Any]:
+        row = list(row)
+        for index, decode in decoders:
+            if row[index] is not None:
+                row[index] = decode(row[index])[0]
+        return row
+
+    def convert(rows: Iterable[Any]) -> Iterable[Any]:
+        rows = compiler.apply_converters(rows, converters) if converters else rows
+        return map(decoded, rows) if decoders else rows
 
     if queryset._iterable_class is orm.FlatValuesListIterable:
         return lambda rows: [row[0] for row in convert(rows)]
@@ -185,6 +137,9 @@ def _reader(queryset: Any, compiler: Any) -> Callable[[list[Any]], list[Any]]:
 
     instance = _maker(compiler.klass_info, columns)
     return lambda rows: list(map(instance, convert(rows)))
+
+
+_decode_once = lru_cache(maxsize=128)(_decode)
 
 
 def _maker(info: dict[str, Any], columns: list[Any]) -> Callable[[Sequence[Any]], Model | None]:
@@ -215,7 +170,7 @@ def _maker(info: dict[str, Any], columns: list[Any]) -> Callable[[Sequence[Any]]
 def save_fields(row: Model, *names: str) -> None:
     """`row.save(update_fields=names)`, without signals."""
     sql, fields = _update(type(row), names)
-    _execute(sql, [*_values([row], fields), row.pk])
+    execute(sql, [*_values([row], fields), row.pk])
 
 
 def insert(*rows: Model) -> None:
@@ -224,7 +179,19 @@ def insert(*rows: Model) -> None:
         return
     model = type(rows[0])
     fields = bulk.fields_without_id(model)
-    _execute(bulk.insert_statement(model, fields, len(rows)), _values(rows, fields))
+    execute(bulk.insert_statement(model, fields, len(rows)), _values(rows, fields))
+
+
+def insert_like(row: Model, names: Sequence[str], values: Sequence[Sequence[str | int]]) -> None:
+    """Insert a copy of this row for each of `values`, which are those of the named fields."""
+    if not values:
+        return
+    model = type(row)
+    given: list[Any] = [model._meta.get_field(name) for name in names]
+    others = [field for field in bulk.fields_without_id(model) if field not in given]
+    same = _values([row], others)
+    sql = bulk.insert_statement(model, (*given, *others), len(values))
+    execute(sql, [value for each in values for value in (*each, *same)])
 
 
 def create(row: Model) -> None:
@@ -234,17 +201,18 @@ def create(row: Model) -> None:
     for field in fields:
         field.pre_save(row, True)
     sql = f"{bulk.insert_statement(model, fields, 1)} RETURNING id"
-    [(row.pk,)] = _execute(sql, _values([row], fields), fetch=True)
+    [(row.pk,)] = execute(sql, _values([row], fields), fetch=True)
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
 def _values(rows: Sequence[Model], fields: Sequence[Any]) -> list[Any]:
-    database = connections[DEFAULT_DB_ALIAS]
-    return [
-        field.get_db_prep_save(getattr(row, field.attname), database)
-        for row in rows
-        for field in fields
-    ]
+    return [_for_saving(field, getattr(row, field.attname)) for row in rows for field in fields]
+
+
+def _for_saving(field: Any, value: object) -> object:
+    if isinstance(value, PLAIN) and not isinstance(field, JSONField):
+        return value
+    return field.get_db_prep_save(value, connections[DEFAULT_DB_ALIAS])
 
 
 @cache
