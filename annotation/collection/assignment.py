@@ -1,6 +1,6 @@
 """Work out the size of batches, and draw a worker's condition and tasks."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from random import Random
 from typing import Any, NamedTuple
@@ -23,9 +23,10 @@ from annotation.collection.offers import (
 from annotation.collection.seats import Seats
 from annotation.collection.warm_up import kept_from_rating, queries_to_draw, warm_up_size
 from annotation.database.prepared import prepared, save_fields
-from annotation.models import Condition, Participation, Place, Study, Task
+from annotation.models import Condition, Participation, Place, Protocol, Query, Study, Task
 from annotation.models.settings import USUAL_BATCH
 from annotation.records.first_shown import count_sides
+from annotation.records.frozen import once_per_protocol
 from annotation.records.quotas import Arm
 from annotation.records.units import Unit, fewest_workers, unit_of
 from annotation.worker_groups import Group, kinds_of_worker
@@ -39,8 +40,8 @@ RATIO_TOLERANCE = 0.05
 # `FEW_WORKERS`, since neither module may import the other. A test keeps the two equal.
 FEWEST_WORKERS = 5
 
-# A task that could go into a batch: its id, its query's id and group, and its free places.
-TaskRow = tuple[int, int, str, int]
+# A task that could go into a batch: its id, its query's id, and its free places.
+TaskRow = tuple[int, int, int]
 # A batch gives the state of the worker's place on each task, by its id, in the order of the pages.
 Batch = dict[int, Place.State]
 
@@ -57,7 +58,8 @@ def draw_batch(study: Study, participation: Participation, rng: Random) -> Batch
     else:
         participation.condition, open_conditions = _draw_condition(study, rng)
         participation.open_conditions = [condition.name for condition in open_conditions]
-        batch = _choose_tasks(study, participation.condition, rng)
+        groups = _query_groups(participation) if study.one_query_per_group else {}
+        batch = _choose_tasks(study, participation.condition, groups, rng)
     study.draws += 1
     save_fields(study, "block", "draws")
     participation.draw = study.draws
@@ -152,21 +154,24 @@ def block_ratios(workers: Mapping[int, int]) -> dict[int, int]:
     return {pk: min(round(share), MAX_RATIO) for pk, share in exact.items()}
 
 
-def _choose_tasks(study: Study, condition: Condition, rng: Random) -> Batch:
+def _choose_tasks(
+    study: Study, condition: Condition, groups: Mapping[int, Unit], rng: Random
+) -> Batch:
     """Choose the tasks with the most free places, at most one of each unit, and shuffle them."""
     size = study.tasks_per_worker
     assert size, "Opening sets it."
     tasks = _unsettled_tasks(condition.pk)
-    room_by_unit = Counter[Unit]()
-    for _, query_id, group, room in tasks:
-        room_by_unit[unit_of(study, query_id, group)] += room
+    room_by_unit: dict[Unit, int] = {}
+    for _, query_id, room in tasks:
+        unit = groups.get(query_id, query_id)
+        room_by_unit[unit] = room_by_unit.get(unit, 0) + room
     # A unit that needs a rating from every worker still to come must be in this batch. Otherwise
     # the study would need an extra worker.
     workers = fewest_workers(room_by_unit.values(), batch=size)
-    urgent = {unit for unit, room in room_by_unit.items() if room > 0 and room == workers}
+    urgent = {unit for unit, room in room_by_unit.items() if room == workers > 0}
     chosen: dict[Unit, tuple[int, Place.State]] = {}
-    for pk, query_id, group, room in _neediest_first(condition, tasks, rng):
-        unit = unit_of(study, query_id, group)
+    for pk, query_id, room in _neediest_first(condition, tasks, rng):
+        unit = groups.get(query_id, query_id)
         if unit in urgent or len(chosen) + len(urgent) < size:
             chosen.setdefault(unit, (pk, Place.State.RESERVED if room else Place.State.SURPLUS))
             urgent.discard(unit)
@@ -175,13 +180,19 @@ def _choose_tasks(study: Study, condition: Condition, rng: Random) -> Batch:
     return dict(rng.sample(list(chosen.values()), len(chosen)))
 
 
+@once_per_protocol
+def _query_groups(protocol: Protocol) -> dict[int, Unit]:
+    grouped = Query.objects.filter(study=protocol.study_id).exclude(group="")
+    return dict(grouped.values_list("pk", "group"))
+
+
 @prepared
 def _unsettled_tasks(condition_id: int) -> QuerySet[Task, TaskRow]:
     return _rows(Task.objects.offered().filter(condition=condition_id, is_settled=False))
 
 
 def _rows(tasks: QuerySet[Task]) -> QuerySet[Task, TaskRow]:
-    return tasks.values_list("pk", "query_id", "query__group", F("target") - F("taken"))
+    return tasks.values_list("pk", "query_id", F("target") - F("taken"))
 
 
 def _neediest_first(condition: Condition, tasks: list[TaskRow], rng: Random) -> Iterator[TaskRow]:

@@ -1,7 +1,7 @@
 """Give a worker their pages: any warm-up, and then tasks and checks.
 
-Callers hold the study's lock, and have saved the participation's state as rating, since that
-decides the state of the places that are promoted.
+Callers hold the study's lock, and have saved the participation's state as rating if places may be
+promoted, since it decides their state.
 """
 
 import math
@@ -16,7 +16,7 @@ from annotation.collection.assignment import Batch, draw_batch
 from annotation.collection.capacity import has_place_for, has_room_after_warm_up
 from annotation.collection.warm_up import warm_up_tasks
 from annotation.database.locking import outdate_results
-from annotation.database.prepared import insert, prepared_update, save_fields
+from annotation.database.prepared import insert, insert_like, prepared_update, save_fields
 from annotation.models import Participation, Place, Study, Task, WarmUpAnswer
 from annotation.quality.checks import add_checks, checks_per_worker
 from annotation.records.first_shown import choose_sides, count_sides
@@ -89,10 +89,12 @@ def deal_tasks(
     *,
     rng: Random,
     is_late: bool = False,
+    unsaved: Sequence[str] = (),
 ) -> None:
     """Give the tasks to rate, or stop somebody for whom none is left after the warm-up.
 
     `others` are the person's other batches. Somebody who `is_late` gives way to those who are not.
+    The `unsaved` fields of the participation are saved with the draw.
     """
     has_room = has_room_after_warm_up if is_late else has_place_for
     if any(each.draw is not None for each in others):
@@ -110,7 +112,7 @@ def deal_tasks(
         _add_reserved_to_taken(participation.pk)
     # A warm-up answer that could still be changed might come to depend on the condition.
     participation.can_go_back = False
-    drawn = ("condition", "open_conditions", "draw")
+    drawn = ("condition", "open_conditions", "draw", *unsaved)
     save_fields(participation, *drawn, "batch_size", "check_positions", "can_go_back")
 
 
@@ -148,16 +150,11 @@ def _add_places(
     models = like if study.design == Study.Design.WITHIN else like[:1]
     positions = add_checks(study, participation, tasks=len(batch), like=models, rng=rng)
     places = [
-        Place(
-            participation_id=participation.pk,
-            task_id=pk,
-            position=position,
-            state=state,
-            first_shown=sides.get(pk, ""),
-        )
+        (pk, position, state.value, sides.get(pk, ""))
         for position, (pk, state) in zip(positions, batch.items(), strict=True)
     ]
-    insert(*places)
+    names = ("task", "position", "state", "first_shown")
+    insert_like(Place(participation_id=participation.pk), names, places)
 
 
 @prepared_update(taken=F("taken") + 1)

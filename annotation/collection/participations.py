@@ -12,17 +12,18 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from annotation.access import limits
-from annotation.collection.batches import begin_batch
+from annotation.collection import usual_case
+from annotation.collection.batches import begin_batch, deal_tasks
 from annotation.collection.capacity import Availability, availability, free_overdue_places
 from annotation.collection.seats import Seats
 from annotation.collection.sorting import earlier_attributes, let_in_or_screen_out
 from annotation.database.locking import lock_participation, locked, writing
 from annotation.database.prepared import create, prepared, save_fields
 from annotation.errors import CasebenchError
-from annotation.models import Participation, Protocol, RecruiterId, Study, Task
+from annotation.models import Check, Participation, Protocol, RecruiterId, Study, Task
 from annotation.models.participations import has_batch, id_key, new_pseudonym
 from annotation.quality import guards
-from annotation.quality.checks import comprehension_questions
+from annotation.quality.checks import checks_for
 from annotation.records import people, places
 from annotation.records.protocols import seen_settings
 from annotation.text.languages import FROM_SCREENER, QUESTION_NAME
@@ -52,6 +53,8 @@ def require_room(study: Study) -> None:
 
 def require_room_for(participation: Participation) -> bool:
     """Raise `NoRoom`, or return whether they are carrying on a batch from another browser."""
+    if usual_case.may_go_on(participation):
+        return False
     earlier = people.batches_with_same_id(participation.pk)
     if earlier:
         _require_can_carry_on(participation.study, earlier)
@@ -99,15 +102,15 @@ def arrive(
     if simulated and study.origin != Study.Origin.SANDBOX:
         raise CasebenchError("Simulated workers can join sandbox studies only.")
     key, proof = id_key(recruiter_id), _proof(secret, is_verified)
-    known = _recruiter_ids(study.pk, key) if key else []
-    accepted = (proof, "") if is_verified else (proof,)
-    if proved := [each.participation for each in known if each.proof in accepted]:
-        return max(proved, key=people.progress_rank)
-    _require_can_enter(study, key, [each.participation for each in known])
+    known = []
+    if not usual_case.may_arrive(study, key):
+        known = _recruiter_ids(study.pk, key) if key else []
+        accepted = (proof, "") if is_verified else (proof,)
+        if proved := [each.participation for each in known if each.proof in accepted]:
+            return max(proved, key=people.progress_rank)
+        _require_can_enter(study, key, [each.participation for each in known])
     try:
         with writing():
-            if address and not simulated:
-                limits.take(limits.arrivals(), str(study.pk), address)
             participation = Participation(
                 study=study,
                 worker=new_pseudonym(simulated=simulated),
@@ -120,6 +123,9 @@ def arrive(
                 value = known[0].value if known else recruiter_id
                 owner = {"study": study, "participation": participation}
                 create(RecruiterId(**owner, value=value, key=key, proof=proof))
+            # This comes last, since everybody at one address waits for its row until the commit.
+            if address and not simulated:
+                limits.take(limits.arrivals(), str(study.pk), address)
     except IntegrityError:
         # The same worker arrived twice at once.
         return study.participations.get(recruiter_id__key=key, recruiter_id__proof=proof)
@@ -181,12 +187,12 @@ def give_consent(*, participation: Participation, after_refusal: bool = False) -
     if participation.state not in (State.ARRIVED, State.DECLINED):
         return
     require_room_for(participation)
-    has_questions = bool(comprehension_questions(participation.study))
+    has_questions = bool(checks_for(participation, Check.Kind.COMPREHENSION))
     # Before a warm-up, consent claims the room for one worker, which two must not claim at once.
     # So it does for a worker who can be sorted into their group at once.
     study = participation.study
     claims_room = study.design == Study.Design.WARM_UP or study.sorts_workers
-    with locked(study.pk) if claims_room else writing() as current:
+    with locked(study.pk, light=True) if claims_room else writing() as current:
         lock_participation(participation)
         if participation.state not in (State.ARRIVED, State.DECLINED):
             return
@@ -249,6 +255,8 @@ def require_admission(participation: Participation) -> list[Participation]:
 
     Return the earlier batches under the same id that they are to carry on, if there are any.
     """
+    if usual_case.may_go_on(participation):
+        return []
     study = participation.study
     if earlier := people.batches_with_same_id(participation.pk):
         _require_can_carry_on(study, earlier)
@@ -269,21 +277,26 @@ def require_admission(participation: Participation) -> list[Participation]:
 
 
 def start_batch(*, participation: Participation, rng: Random | None = None) -> None:
-    with locked(participation.study_id) as study:
+    with locked(participation.study_id, light=True) as study:
         lock_participation(participation)
         participation.study = study
         is_ready = participation.passed_tutorial and not participation.awaits_screener
         if participation.state != State.CONSENTED or not is_ready:
             return
-        now = timezone.now()
-        places.expire_overdue(study, now)
-        guards.pause_or_resume_for_cap(study)
-        earlier = require_admission(participation)
+        now, earlier = timezone.now(), []
+        if not (is_usual := usual_case.may_draw(participation, now)):
+            places.expire_overdue(study, now)
+            guards.pause_or_resume_for_cap(study)
+            earlier = require_admission(participation)
         participation.state = State.RATING
         participation.started_at = participation.active_at = now
         participation.deadline = deadline_from(now, participation)
-        save_fields(participation, "state", "started_at", "active_at", "deadline")
-        begin_batch(study, participation, earlier, rng=rng or Random())
+        started = ("state", "started_at", "active_at", "deadline")
+        if is_usual:
+            deal_tasks(study, participation, [], rng=rng or Random(), unsaved=started)
+        else:
+            save_fields(participation, *started)
+            begin_batch(study, participation, earlier, rng=rng or Random())
         guards.pause_if_needed(study)
 
 

@@ -65,11 +65,7 @@ def store_answer(
 
 def records_signs(participation: Participation) -> bool:
     """Whether automation and pasting are disclosed to this worker, and so may be recorded."""
-    protocol = participation.protocol
-    if protocol and protocol.version == 1:
-        # This is the protocol that decides, and it has been loaded with the participation.
-        return "screener" in protocol.content
-    return flags.looks_for_scripts(participation.study)
+    return flags.is_watched_for_scripts(participation)
 
 
 def _note_signs(
@@ -97,7 +93,7 @@ def _answer_that_stands(step: Step, answer: str, others: SentAnswers | None) -> 
 @contextmanager
 def _locked_with_study(participation: Participation) -> Iterator[tuple[Study, datetime]]:
     """Lock the study, expire its idle workers, and then lock the participation."""
-    with locked(participation.study_id) as study:
+    with locked(participation.study_id, light=True) as study:
         now = timezone.now()
         places.expire_overdue(study, now)
         lock_participation(participation)

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 from annotation.database.locking import lock_participation, locked, outdate_results, writing
 from annotation.database.prepared import insert, save_fields
 from annotation.errors import CasebenchError
-from annotation.models import CheckAnswer, Participation
-from annotation.quality.checks import check_answers_of, comprehension_questions
+from annotation.models import Check, CheckAnswer, Participation
+from annotation.quality.checks import check_answers_of, checks_for
 from annotation.records.protocols import seen_settings
 from annotation.text.setting_lines import Question, parse_questionnaire
 
@@ -66,7 +66,7 @@ def answer_tutorial(
     is_due = attempt == participation.tutorial_attempts + 1 and not participation.passed_tutorial
     if participation.state != State.CONSENTED or participation.awaits_screener or not is_due:
         return
-    questions = comprehension_questions(participation.study)
+    questions = checks_for(participation, Check.Kind.COMPREHENSION)
     if any(answers.get(check.pk) not in check.options for check in questions):
         raise CasebenchError(_("Please answer every question. This did not use up an attempt."))
     if attempt == 1:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
+from annotation.database import light_rows
 from annotation.database.prepared import prepared, prepared_update
 from annotation.models import Participation, Study
 
@@ -43,13 +44,14 @@ def writing() -> Iterator[None]:
 
 
 @contextmanager
-def locked(study_id: int) -> Iterator[Study]:
+def locked(study_id: int, *, light: bool = False) -> Iterator[Study]:
     """Open a transaction under the study's lock and yield the study as it now is.
 
     Whatever was read before, the clock included, may be out of date: read it again inside.
+    Workers' requests ask for a `light` study, as in light_rows.py.
     """
     with writing():
-        if not (found := _lock_study(study_id)):
+        if not (found := (light_rows.lock_study if light else _lock_study)(study_id)):
             raise Study.DoesNotExist
         yield found[0]
 

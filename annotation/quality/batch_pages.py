@@ -1,13 +1,15 @@
 """Read what the rules about scripts look at: a batch's pages, and recent workers' answers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.fields.json import KeyTextTransform
 
 from annotation.database.prepared import prepared
-from annotation.models import Participation, Place, Rating, Study, Task, WarmUpAnswer
+from annotation.models import Flag, Participation, Place, Rating, Study, Task, WarmUpAnswer
 from annotation.quality.pace import Page
 from annotation.questions import OtherAnswers
 from annotation.records.timing import texts_of
@@ -58,9 +60,12 @@ def pages_of(participation: Participation, ratings: Sequence[Rating]) -> list[Pa
     return [Page(texts_of(task), time) for task, time in shown]
 
 
+def _text_names(study: Study) -> list[str]:
+    return [each["name"] for each in study.other_questions if each["kind"] == "text"]
+
+
 def free_text(study: Study, answers: OtherAnswers | None) -> list[str]:
-    names = (each["name"] for each in study.other_questions if each["kind"] == "text")
-    return [str(answers[name]) for name in names if name in answers] if answers else []
+    return [str(answers[name]) for name in _text_names(study) if name in answers] if answers else []
 
 
 def pages_with_text(study: Study, participation: Participation, ratings: Sequence[Rating]) -> int:
@@ -71,21 +76,40 @@ def pages_with_text(study: Study, participation: Participation, ratings: Sequenc
     return sum(bool(free_text(study, each)) for each in given)
 
 
-@prepared
-def _recent_ratings(study_id: int) -> QuerySet[Rating, tuple[Any, ...]]:
+def _recent(study_id: int) -> QuerySet[Participation, Any]:
     finished = Participation.objects.filter(study=study_id, state=Participation.State.FINISHED)
-    recent = finished.order_by("-ended_at").values("pk")[: COMPARED_WORKERS + 1]
-    ratings = Rating.objects.standing().filter(place__participation__in=recent)
-    columns = ("place__participation", "place__task", "answer", "other_answers")
-    return ratings.order_by("place__position").values_list(*columns)
+    return finished.order_by("-ended_at", "-pk").values("pk")[: COMPARED_WORKERS + 1]
+
+
+@prepared
+def recent_without(study_id: int, kind: str) -> QuerySet[Participation]:
+    """Find the last finishers who have no flag of this kind."""
+    flagged = Exists(Flag.objects.filter(participation=OuterRef("pk"), kind=kind))
+    return Participation.objects.filter(~flagged, pk__in=_recent(study_id)).order_by("pk")
+
+
+@lru_cache(maxsize=32)
+def _recent_ratings(*text_names: str) -> Callable[[int], list[tuple[Any, ...]]]:
+    """The database picks out the free text, which is quicker than decoding all their answers."""
+
+    def rows(study_id: int) -> QuerySet[Rating, tuple[Any, ...]]:
+        ratings = Rating.objects.standing().filter(place__participation__in=_recent(study_id))
+        texts = (KeyTextTransform(name, "other_answers") for name in text_names)
+        columns = ("place__participation", "place__task", "answer", *texts)
+        return ratings.order_by("place__position").values_list(*columns)
+
+    return prepared(rows)
 
 
 def recent_answers(study: Study) -> tuple[dict[int, dict[int, str]], dict[int, list[str]]]:
     """Return the last finishers' answers by task, and their free text, by participation."""
     answers: dict[int, dict[int, str]] = defaultdict(dict)
     texts: dict[int, list[str]] = defaultdict(list)
-    for worker, task, answer, others in _recent_ratings(study.pk):
-        answers[worker][task] = answer
-        if others:
-            texts[worker] += free_text(study, others)
+    rows = _recent_ratings(*_text_names(study))(study.pk)
+    for row in rows:
+        answers[row[0]][row[1]] = row[2]
+    for column in range(3, len(rows[0]) if rows else 0):
+        for row in rows:
+            if row[column]:
+                texts[row[0]].append(row[column])
     return answers, texts

@@ -12,10 +12,11 @@ from annotation.answers import Answer, find_answer
 from annotation.database.locking import locked
 from annotation.database.prepared import insert, prepared
 from annotation.errors import CasebenchError
-from annotation.models import Check, CheckAnswer, Participation, Study, Task, User
+from annotation.models import Check, CheckAnswer, Participation, Protocol, Study, Task, User
 from annotation.models.checks import ANSWER_PLACEHOLDER
 from annotation.quality import disguises
 from annotation.questions import is_slider
+from annotation.records.frozen import once_per_protocol
 from annotation.records.log import log_event
 from annotation.text.languages import is_english
 from annotation.text.translations import has_defaults, in_language
@@ -79,6 +80,16 @@ def _task(pk: int) -> QuerySet[Task]:
 def usable_checks(study: Study, *kinds: str) -> list[Check]:
     checks = [check for check in _checks_of(study.pk) if not kinds or check.kind in kinds]
     return [check for check in checks if is_usable(check, study)]
+
+
+@once_per_protocol
+def _fixed_checks(protocol: Protocol) -> list[Check]:
+    return usable_checks(Study.objects.get(pk=protocol.study_id))
+
+
+def checks_for(participation: Participation, *kinds: str) -> list[Check]:
+    """Return the usable checks of a worker's study, without a statement. Do not change them."""
+    return [check for check in _fixed_checks(participation) if not kinds or check.kind in kinds]
 
 
 def comprehension_questions(study: Study) -> list[Check]:
@@ -163,7 +174,7 @@ def add_checks(
 
     So that they do not stand out, the checks are shown like the tasks whose ids are in `like`.
     """
-    pool = usable_checks(study, Kind.ATTENTION, Kind.GOLD)
+    pool = checks_for(participation, Kind.ATTENTION, Kind.GOLD)
     chosen = []
     for kind, wanted in _wanted(study).items():
         of_kind = [check for check in pool if check.kind == kind]

@@ -14,6 +14,7 @@ MIN_ANSWERS = 10
 COPY_CHANCE = 1e-5
 # People often write the same thing in fewer words than this.
 MIN_WORDS = 10
+ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def with_same_answers(own: Answers, others: Mapping[int, Answers]) -> list[int]:
@@ -62,13 +63,16 @@ def with_same_text(
     own: Iterable[str], others: Mapping[int, Iterable[str]], shown: Iterable[str]
 ) -> list[int]:
     """Return the keys of the `others` who wrote one of these texts, unless it quotes the tasks."""
-    written = {_plain(text) for text in own if sum(split_words(text)[1]) >= MIN_WORDS}
+    written = {_plain(text) for text in set(own) if sum(split_words(text)[1]) >= MIN_WORDS}
     if not written:
         return []
-    same = {key: written & set(map(_plain, theirs)) for key, theirs in others.items()}
+    same = {key: written & set(map(_plain, set(theirs))) for key, theirs in others.items()}
     quotable = " ".join(map(_plain, shown)) if any(same.values()) else ""
     return [key for key, texts in same.items() if any(text not in quotable for text in texts)]
 
 
 def _plain(text: str) -> str:
+    if text.isascii():
+        # This gives the same in a tenth of the time, and a batch is compared with many texts.
+        return text.encode().translate(None, ASCII_MARKS).lower().decode()
     return "".join(filter(str.isalnum, text.casefold()))

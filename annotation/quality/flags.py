@@ -14,6 +14,7 @@ from annotation.database.prepared import insert, prepared, prepared_update
 from annotation.models import Check, Flag, Participation, Protocol, Rating, Study
 from annotation.quality import batch_pages, copies, pace
 from annotation.quality.checks import check_answers_of
+from annotation.records.frozen import once_per_protocol
 from annotation.records.people import other_batches
 
 # With fewer finished workers than this, a condition's usual pace would be a guess.
@@ -57,18 +58,18 @@ def too_fast(study: Study) -> QuerySet[Participation]:
     return study.participations.filter(is_too_fast())
 
 
-@prepared
-def _first_protocol_without_screener(study_id: int) -> QuerySet[Protocol, int]:
-    first = Protocol.objects.filter(study=study_id, version=1)
-    return first.exclude(content__has_key="screener").values_list("pk", flat=True)
-
-
 def looks_for_scripts(study: Study) -> bool:
     """A study that opened under 0.1.0 keeps the rules that it froze and disclosed.
 
     Its first protocol lacks the screener, which came in the same release as these signs.
     """
-    return not _first_protocol_without_screener(study.pk)
+    first = Protocol.objects.filter(study=study.pk, version=1)
+    return not first.exclude(content__has_key="screener").exists()
+
+
+@once_per_protocol
+def is_watched_for_scripts(protocol: Protocol) -> bool:
+    return looks_for_scripts(protocol.study)
 
 
 @prepared
@@ -79,7 +80,7 @@ def ratings_of(participation_id: int) -> QuerySet[Rating]:
 def raise_flags(study: Study, participation: Participation, ratings: Sequence[Rating]) -> None:
     """Flag a batch that has ended, by the rules that need no other worker."""
     found = [*_from_checks(study, participation), *_from_conduct(study, participation, ratings)]
-    if looks_for_scripts(study):
+    if is_watched_for_scripts(participation):
         found += _from_scripts(study, participation, ratings)
     insert(*(Flag(participation=participation, kind=kind, evidence=text) for kind, text in found))
 
@@ -144,7 +145,7 @@ def flag_copies(
     written = [
         text for each in ratings for text in batch_pages.free_text(study, each.other_answers)
     ]
-    if not (written or len(ratings) >= copies.MIN_ANSWERS) or not looks_for_scripts(study):
+    if not (written or len(ratings) >= copies.MIN_ANSWERS) or not is_watched_for_scripts(participation):
         return []
     answers, texts = batch_pages.recent_answers(study)
     own, own_texts = answers.pop(participation.pk, {}), texts.pop(participation.pk, [])
@@ -155,8 +156,8 @@ def flag_copies(
     def flag_all(others: list[int], kind: Kind, evidence: str) -> list[Participation]:
         if not others:
             return []
-        matched = study.participations.filter(pk__in=[participation.pk, *others])
-        new = list(matched.exclude(flags__kind=kind).order_by("pk"))
+        matched = {participation.pk, *others}
+        new = [each for each in batch_pages.recent_without(study.pk, kind) if each.pk in matched]
         insert(*(Flag(participation=each, kind=kind, evidence=evidence) for each in new))
         return new
 

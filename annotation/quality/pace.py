@@ -48,11 +48,15 @@ class Reader:
 
     def __init__(self) -> None:
         self.seen: set[tuple[str, ...]] = set()
+        self.whole_texts: set[str] = set()
 
     def new_words(self, texts: Sequence[str]) -> float:
         """Show a page. Of a vignette that is like the last, only the words that differ count."""
         total = 0.0
         for text in texts:
+            if text in self.whole_texts:
+                continue
+            self.whole_texts.add(text)
             words, sizes = split_words(text)
             runs = list(zip(*(words[at:] for at in range(RUN)), strict=False)) or [tuple(words)]
             for start, run in enumerate(runs):

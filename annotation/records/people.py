@@ -45,8 +45,7 @@ def progress_rank(attempt: Attempt) -> tuple[bool, bool, bool, int]:
     return has_finished, has_pages, has_begun, tie_break
 
 
-@prepared
-def batches_with_same_id(participation_id: int) -> QuerySet[Participation]:
+def same_id_batches(participation_id: int) -> QuerySet[Participation]:
     """Find the participations that have a batch and the same recruiter's id as this one."""
     own = RecruiterId.objects.filter(participation=participation_id)
     same_id = Participation.objects.filter(
@@ -54,6 +53,9 @@ def batches_with_same_id(participation_id: int) -> QuerySet[Participation]:
         recruiter_id__key=Subquery(own.values("key")),
     )
     return same_id.filter(has_batch()).order_by("pk")
+
+
+batches_with_same_id = prepared(same_id_batches)
 
 
 def can_carry_on(batches: Iterable[Participation]) -> bool:

@@ -166,10 +166,12 @@ def places_taken() -> Coalesce:
     return Coalesce(Subquery(taking.values("task").annotate(n=Count("pk")).values("n")), 0)
 
 
-@prepared
-def overdue(study_id: int, now: datetime) -> QuerySet[Participation, int]:
+def overdue_workers(study_id: int, now: datetime) -> QuerySet[Participation, int]:
     rating = Participation.objects.filter(study=study_id, state=Participation.State.RATING)
     return rating.filter(deadline__lte=now).values_list("pk", flat=True)
+
+
+overdue = prepared(overdue_workers)
 
 
 def expire_overdue(study: Study, now: datetime) -> None:

@@ -15,6 +15,7 @@ from django.db import models
 
 from annotation.models import Check, Condition, Participation, Protocol, Study
 from annotation.models.settings import ProtocolSettings, field_names
+from annotation.records.frozen import once_per_protocol
 from annotation.records.timing import minutes_per_task
 from annotation.text.languages import is_english, languages_of
 from annotation.text.translations import Translations, installed
@@ -118,7 +119,10 @@ def seen_settings(participation: Participation) -> ProtocolContent:
     """Return the settings as they stood when this worker arrived."""
     if participation.protocol is None:
         return preview_settings(participation.study)
-    return read_protocol(participation.protocol)
+    return _seen_protocol(participation)
+
+
+_seen_protocol = once_per_protocol(read_protocol)
 
 
 def preview_settings(study: Study) -> ProtocolContent:

@@ -4,6 +4,7 @@ from casebench_site import environment
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "casebench_site.shortcut.WorkersShortcutMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
