@@ -6,7 +6,6 @@ from functools import partial
 from urllib.parse import urlencode
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.views.decorators.http import require_safe
 
@@ -14,7 +13,7 @@ from annotation.access.limits import client_address
 from annotation.access.links import entry_path
 from annotation.collection import participations
 from annotation.collection.capacity import Availability, availability
-from annotation.database.prepared import prepared
+from annotation.database.light_rows import study_with_key
 from annotation.models import Participation, RecruiterId, Study
 from annotation.models.participations import id_key
 from annotation.records.people import WORKING
@@ -41,14 +40,9 @@ class BrowserUsed(Exception):  # noqa: N818
     """The link has no id, but the browser remembers a worker, who may be somebody else."""
 
 
-@prepared
-def _study_with(key: str) -> QuerySet[Study]:
-    return Study.objects.filter(entry_key=key)
-
-
 @require_safe
 def enter(request: HttpRequest, key: str) -> HttpResponse:
-    study = next(iter(_study_with(key)), None)
+    study = next(iter(study_with_key(key)), None)
     if study is None or not study.is_frozen:
         return bad_link(request)
     if request.method == "HEAD":
