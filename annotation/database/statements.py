@@ -56,7 +56,10 @@ class _Session:
         statement = self._query = self.statements.get(sql) or self._prepare(sql, len(parameters))
         adapter = statement.adapter
         values = adapter.dump_sequence(parameters, statement.formats)
-        if not raw.autocommit and server.transaction_status == self.psycopg.pq.TransactionStatus.IDLE:
+        if (
+            not raw.autocommit
+            and server.transaction_status == self.psycopg.pq.TransactionStatus.IDLE
+        ):
             self._checked(server.exec_(raw._get_tx_start_command()))
         result = self._checked(server.exec_prepared(statement.name, values))
         adapter.set_pgresult(result, set_loaders=not statement.has_run)

@@ -145,7 +145,9 @@ def flag_copies(
     written = [
         text for each in ratings for text in batch_pages.free_text(study, each.other_answers)
     ]
-    if not (written or len(ratings) >= copies.MIN_ANSWERS) or not is_watched_for_scripts(participation):
+    if not (written or len(ratings) >= copies.MIN_ANSWERS) or not is_watched_for_scripts(
+        participation
+    ):
         return []
     answers, texts = batch_pages.recent_answers(study)
     own, own_texts = answers.pop(participation.pk, {}), texts.pop(participation.pk, [])
