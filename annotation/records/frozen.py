@@ -4,7 +4,7 @@ It is kept under the protocol version of the worker who asked. A version is neve
 exists only once the study's checks and tasks are fixed, so nothing here can go stale.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
 from typing import TypeVar
 
@@ -15,18 +15,22 @@ Value = TypeVar("Value")
 MOST_PROTOCOLS = 32
 
 
+def identity_of(participation: Participation) -> Hashable:
+    """Tell their protocol from any other. SQLite gives out an id again after a rollback."""
+    protocol = participation.protocol
+    assert protocol, "Only imported workers have none."
+    return protocol.pk, protocol.study_id, protocol.digest, protocol.created_at
+
+
 def once_per_protocol(read: Callable[[Protocol], Value]) -> Callable[[Participation], Value]:
     """The value is shared between threads, so callers must not change it."""
 
-    # Protocols are equal if their ids are, and SQLite gives out an id again after a rollback.
     @lru_cache(maxsize=MOST_PROTOCOLS)
-    def remembered(protocol: Protocol, _created_at: object) -> Value:
+    def remembered(protocol: Protocol, _identity: Hashable) -> Value:
         return read(protocol)
 
     @wraps(read)
     def for_worker(participation: Participation) -> Value:
-        protocol = participation.protocol
-        assert protocol, "Only imported workers have none."
-        return remembered(protocol, (protocol.created_at, protocol.study_id, protocol.digest))
+        return remembered(participation.protocol, identity_of(participation))
 
     return for_worker

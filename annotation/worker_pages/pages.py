@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.cache import add_never_cache_headers
+from django.template.loader import render_to_string
 
 from annotation import sides
 from annotation.answers import shortcut_keys
@@ -17,13 +17,14 @@ from annotation.collection.steps import Item, last_vignette, step_at
 from annotation.database.prepared import prepared
 from annotation.models import Check, CheckAnswer, Ending, Participation, Study, Task
 from annotation.payments.dues import earns_part_pay
-from annotation.quality.checks import check_answers_of, in_shape, usable_checks
+from annotation.quality.checks import check_answers_of, checks_for, in_shape, usable_checks
 from annotation.quality.review import held_as_too_fast
 from annotation.records.people import WORKING
 from annotation.records.protocols import ProtocolContent, read_protocol, seen_settings
 from annotation.text.languages import QUESTION_NAME, code_of, language_question
 from annotation.text.translations import all_in_language, in_language, wording_key
 from annotation.worker_groups import ScreenerQuestion
+from annotation.worker_pages import stencils
 from annotation.worker_pages.controls import Entered, questions_html
 from annotation.worker_pages.conversations import ImageAddress
 from annotation.worker_pages.items import item_details
@@ -59,22 +60,26 @@ class Refused(NamedTuple):
 
 
 def is_htmx(request: HttpRequest) -> bool:
-    return "HX-Request" in request.headers
+    return "HTTP_HX_REQUEST" in request.META
+
+
+def _layout(request: HttpRequest) -> str:
+    return "worker/fragment.html" if is_htmx(request) else "worker/base.html"
 
 
 def worker_page(
     request: HttpRequest, name: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
-    layout = "worker/fragment.html" if is_htmx(request) else "worker/base.html"
+    context = {"layout": _layout(request), **context}
     with nullcontext() if wording_key() else in_browsers_language(request):
-        page = render(request, f"worker/{name}.html", {"layout": layout, **context}, status=status)
+        page = render(request, f"worker/{name}.html", context, status=status)
     page["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
     return page
 
 
 def mark_private(response: HttpResponse) -> HttpResponse:
     """Keep a page out of caches, and its address, which is a credential, from other sites."""
-    add_never_cache_headers(response)
+    response["Cache-Control"] = "max-age=0, no-cache, no-store, must-revalidate, private"
     response["Referrer-Policy"] = "no-referrer"
     return response
 
@@ -105,13 +110,15 @@ def current_page(
         name, details = _page_reached(participation, wanted, refused)
     except participations.NoRoom as no_room:
         return no_room_page(request, participation.study, no_room.why)
+    details |= {"home": participation.get_absolute_url(), "at": at, "notice": notice}
+    if stencils.can_fill(name, details):
+        html = stencils.fill(name, participation, details | {"layout": _layout(request)})
+        policy = {"Content-Security-Policy": CONTENT_SECURITY_POLICY}
+        return HttpResponse(html, status=status, headers=policy)
     context = {
         "study": participation.study,
         "protocol": seen_settings(participation),
         "participation": participation,
-        "home": participation.get_absolute_url(),
-        "at": at,
-        "notice": notice,
     }
     return worker_page(request, name, context | details, status)
 
@@ -132,7 +139,7 @@ def _page_reached(participation: Participation, wanted: str, refused: Refused | 
         terms = terms_of(
             study,
             tasks=(protocol.tasks_per_worker or 0) + (protocol.warm_up_tasks or 0),
-            check_kinds=[check["kind"] for check in protocol.checks],
+            check_kinds=[check.kind for check in checks_for(participation)],
             minutes_per_task=protocol.minutes_per_task,
         )
         details = consent_details(protocol, terms) | {"carries_on": carries_on}
@@ -143,6 +150,8 @@ def _page_reached(participation: Participation, wanted: str, refused: Refused | 
         participations.require_admission(participation)
         if screener := screening.unasked_screener(participation):
             return "screener", {"questions": screener}
+        if not participation.tutorial_attempts:
+            return "tutorial", {"fixed_details": tutorial_details}
         return "tutorial", tutorial_details(study, participation)
     if participation.state in WORKING:
         rating.require_can_be_paid(study, participation)
@@ -208,12 +217,22 @@ def task_details(
     item: Item, position: int, total: int, address: ImageAddress, last: Item | None = None
 ) -> dict[str, Any]:
     """Return a task page's context, without its `questions_html`."""
-    is_long = item.messages or item.images or (item.context and item.other_questions)
+    has_much = item.messages or item.images or (item.context and item.other_questions)
+    # On a wide screen, the questions then have a column to themselves, or follow a pair.
+    is_long = bool(has_much or item.second_response)
+    view = item_details(item, address, last)
+    context = {"view": view, "has_links": is_long}
     return {
-        "item": item,
-        "view": item_details(item, address, last),
-        # On a wide screen, the questions then have a column to themselves, or follow a pair.
-        "is_long": bool(is_long or item.second_response),
+        "context_html": render_to_string("worker/_context.html", context) if view.sections else "",
+        "query_html": render_to_string("worker/_query.html", context),
+        "is_long": is_long,
+        "is_pair": bool(view.pair),
+        "has_context": bool(view.sections),
+        "has_more_than_context": view.has_more_than_context,
+        "has_marks": view.has_marks,
+        "has_gaps": view.has_gaps,
+        "has_other_questions": bool(item.other_questions),
+        "is_last": position == total,
         "has_keys": bool(shortcut_keys(item.answers)),
         "position": position,
         "done": position - 1,
@@ -221,8 +240,8 @@ def task_details(
     }
 
 
-def tutorial_details(study: Study, participation: Participation | None) -> dict[str, Any]:
-    """Return the tutorial's context. A preview has no participation."""
+def tutorial_details(study: Study, participation: Participation | None = None) -> dict[str, Any]:
+    """Return the tutorial's context. Without a participation it is that of a first attempt."""
     checks = usable_checks(study)
     examples = _examples(study, [check for check in checks if check.kind == Check.Kind.EXAMPLE])
     attempt, earlier = 1, {}

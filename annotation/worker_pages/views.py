@@ -7,7 +7,6 @@ and back are harmless. Its token is the credential: there is no session and no C
 from collections.abc import Callable
 from contextlib import suppress
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
@@ -15,10 +14,10 @@ from django.views.decorators.http import require_safe
 
 from annotation.collection import participations, rating, screening, worker_questions
 from annotation.collection.steps import step_at
-from annotation.database.prepared import prepared
+from annotation.database.light_rows import participation_with_token
 from annotation.errors import CasebenchError
-from annotation.models import Participation
-from annotation.quality.checks import check_answers_of, comprehension_questions
+from annotation.models import Check, Participation
+from annotation.quality.checks import check_answers_of, checks_for
 from annotation.questions import OtherAnswersError
 from annotation.records.people import WORKING
 from annotation.records.protocols import seen_settings
@@ -31,14 +30,9 @@ from annotation.worker_pages.speaking import in_workers_language
 Action = Callable[[HttpRequest, Participation], None]
 
 
-@prepared
-def _participation_with(token: str) -> QuerySet[Participation]:
-    return Participation.objects.select_related("study", "protocol").filter(token=token)
-
-
 @csrf_exempt
 def page(request: HttpRequest, token: str, action: Action | None = None) -> HttpResponse:
-    if not (found := _participation_with(token)):
+    if not (found := participation_with_token(token)):
         return bad_link(request)
     participation = found[0]
     settings = seen_settings(participation)
@@ -51,7 +45,7 @@ def page(request: HttpRequest, token: str, action: Action | None = None) -> Http
 @require_safe
 def image(request: HttpRequest, token: str, position: int, index: int) -> HttpResponse:
     """Send an image of the page that the worker is at, or of the one that they can go back to."""
-    for participation in _participation_with(token):
+    for participation in participation_with_token(token):
         at = participation.position
         is_open = position == at or (position == at - 1 and participation.can_go_back)
         if participation.state in WORKING and is_open and position <= participation.batch_size:
@@ -121,7 +115,7 @@ def screener(request: HttpRequest, participation: Participation) -> None:
 
 
 def start(request: HttpRequest, participation: Participation) -> None:
-    questions = comprehension_questions(participation.study)
+    questions = checks_for(participation, Check.Kind.COMPREHENSION)
     answers = {check.pk: request.POST.get(f"question-{check.pk}", "") for check in questions}
     attempt = _number(request, "attempt")
     worker_questions.answer_tutorial(participation=participation, attempt=attempt, answers=answers)
