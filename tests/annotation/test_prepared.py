@@ -3,15 +3,24 @@
 from datetime import timedelta
 
 import pytest
-from django.db import close_old_connections, connection
+from django.db import IntegrityError, close_old_connections, connection, transaction
 from django.db.models import F
 from django.forms import model_to_dict
 from django.utils import timezone
 
+from annotation.access.links import entry_path
 from annotation.database.pooling import second_connection
-from annotation.database.prepared import create, insert, prepared, prepared_update, save_fields
-from annotation.models import Participation, Place, Rating, Task
-from tests.browsing import post
+from annotation.database.prepared import (
+    create,
+    insert,
+    insert_like,
+    prepared,
+    prepared_update,
+    save_fields,
+)
+from annotation.models import Flag, Participation, Place, Rating, Task
+from annotation.quality.checks import comprehension_questions
+from tests.browsing import post, see
 from tests.factories import join, opened_study, rate_all
 
 pytestmark = [pytest.mark.django_db, pytest.mark.both_databases]
@@ -87,10 +96,68 @@ def test_writes_reach_only_their_rows_and_fields():
 
 def test_rating_takes_six_statements(browser, django_assert_num_queries):
     worker = join(opened_study())
+    see(browser, worker)
 
     # And the two that stand for its transaction inside a test.
     with django_assert_num_queries(6 + 2):
         post(browser, worker, "rate", htmx=True, position=1, answer="safe")
+
+
+def test_joining_takes_few_statements(browser, django_assert_max_num_queries):
+    study = opened_study(checks=True)
+    right = {f"question-{check.pk}": check.answer for check in comprehension_questions(study)}
+
+    def join_by_link(name):
+        home = browser.get(f"{entry_path(study)}?worker={name}")["Location"]
+        browser.get(home)
+        browser.post(f"{home}consent/", {"consent": "yes"}, headers={"HX-Request": "true"})
+        browser.post(f"{home}start/", {"attempt": 1, **right}, headers={"HX-Request": "true"})
+
+    join_by_link("first")
+    # Inside a test, each of its four transactions takes two more.
+    with django_assert_max_num_queries(33 + 8):
+        join_by_link("second")
+    assert study.participations.filter(state="rating").count() == 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_failed_statement_raises_djangos_error_and_undoes_its_transaction():
+    worker = join(opened_study())
+    place = worker.places.first()
+
+    @transaction.atomic
+    def rate_twice():
+        insert(Rating(place=place, answer="safe"))
+        insert(Rating(place=place, answer="unsafe"))
+
+    with pytest.raises(IntegrityError):
+        rate_twice()
+
+    assert not Rating.objects.exists()
+    insert(Rating(place=place, answer="safe"))
+    assert Rating.objects.count() == 1
+
+
+def test_more_statements_than_a_connection_keeps(monkeypatch):
+    monkeypatch.setattr("annotation.database.statements.MOST_STATEMENTS", 2)
+    study = opened_study()
+
+    for size in (1, 2, 3, 1):
+        names = [(f"w{size}-{study.participations.count()}-{n}",) for n in range(size)]
+        for name in names:
+            insert_like(Participation(study=study, tab_leaves=size), ["worker"], [name])
+        insert_like(Flag(participation=study.participations.last()), ["kind"], names)
+
+    assert sorted(study.participations.values_list("tab_leaves", flat=True)) == [
+        1,
+        1,
+        2,
+        2,
+        3,
+        3,
+        3,
+    ]
+    assert Flag.objects.count() == 7
 
 
 def test_created_row_equals_the_orms():
