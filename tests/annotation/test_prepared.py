@@ -140,24 +140,15 @@ def test_a_failed_statement_raises_djangos_error_and_undoes_its_transaction():
 
 def test_more_statements_than_a_connection_keeps(monkeypatch):
     monkeypatch.setattr("annotation.database.statements.MOST_STATEMENTS", 2)
-    study = opened_study()
+    worker = join(opened_study())
 
-    for size in (1, 2, 3, 1):
-        names = [(f"w{size}-{study.participations.count()}-{n}",) for n in range(size)]
-        for name in names:
-            insert_like(Participation(study=study, tab_leaves=size), ["worker"], [name])
-        insert_like(Flag(participation=study.participations.last()), ["kind"], names)
+    for kinds in ("a", "bc", "def", "g"):
+        insert_like(Flag(participation=worker, evidence=kinds), ["kind"], list(zip(kinds)))
 
-    assert sorted(study.participations.values_list("tab_leaves", flat=True)) == [
-        1,
-        1,
-        2,
-        2,
-        3,
-        3,
-        3,
+    stored = worker.flags.values_list("kind", "evidence")
+    assert [f"{kind} {evidence}" for kind, evidence in stored] == [
+        *("a a", "b bc", "c bc", "d def", "e def", "f def", "g g")
     ]
-    assert Flag.objects.count() == 7
 
 
 def test_created_row_equals_the_orms():

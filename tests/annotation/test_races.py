@@ -85,7 +85,7 @@ def test_of_those_who_consent_together_only_as_many_as_are_needed_warm_up():
 @pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite's writers always take turns")
 def test_without_the_lock_the_same_race_tries_to_overfill(monkeypatch):
     @contextmanager
-    def unlocked(study_id):
+    def unlocked(study_id, light=False):
         with transaction.atomic():
             yield Study.objects.get(pk=study_id)
 
