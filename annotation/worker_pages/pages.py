@@ -120,6 +120,7 @@ def current_page(
         "protocol": seen_settings(participation),
         "participation": participation,
     }
+    details = stencils.with_fixed_details(details, participation.study)
     return worker_page(request, name, context | details, status)
 
 

@@ -5,7 +5,7 @@ anything of another's. The template therefore gets only a little of the study an
 """
 
 import secrets
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -19,10 +19,8 @@ from annotation.records.protocols import seen_settings
 from annotation.text.translations import wording_key
 
 PAGES = ("consent", "tutorial", "task")
-# A template may show these, but cannot see their values: to it, each is a text that is not empty.
+# A template may show these, but cannot see their values: to it, each is just some text.
 BLANKS = ("home", "at", "position", "done", "context_html", "query_html", "questions_html")
-# Details that follow from what is fixed on opening, and are worked out only to draw the stencil.
-FixedDetails = Callable[[Study], Mapping[str, Any]]
 
 
 def can_fill(name: str, context: Mapping[str, Any]) -> bool:
@@ -30,7 +28,7 @@ def can_fill(name: str, context: Mapping[str, Any]) -> bool:
 
 
 def fill(name: str, participation: Participation, context: Mapping[str, Any]) -> str:
-    """Return what the template would. `context` may name `FixedDetails` as `fixed_details`."""
+    """Return what the template would. `context` has neither study nor participation."""
     page = _Page(
         name,
         details=tuple(each for each in context.items() if each[0] not in BLANKS),
@@ -43,6 +41,12 @@ def fill(name: str, participation: Participation, context: Mapping[str, Any]) ->
     filled = {blank: conditional_escape(context[blank]) for blank in set(pieces[1::2])}
     pieces[1::2] = map(filled.__getitem__, pieces[1::2])
     return "".join(pieces)
+
+
+def with_fixed_details(context: dict[str, Any], study: Study) -> dict[str, Any]:
+    """Add the details that follow from what is fixed on opening, which a stencil needs only once."""
+    work_out = context.get("fixed_details")
+    return context | work_out(study) if work_out else context
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,7 @@ def _stencil(page: _Page) -> tuple[str, ...]:
     # Researchers' texts are part of the page, and cannot contain a mark that is drawn now.
     mark = secrets.token_hex()
     context = dict(page.details) | {blank: f"{mark}{blank}{mark}" for blank in BLANKS}
-    if fixed_details := context.pop("fixed_details", None):
-        context |= fixed_details(study)
-    context |= {
+    context = with_fixed_details(context, study) | {
         "study": {"origin": study.origin, "sorts_workers": study.sorts_workers},
         "protocol": seen_settings(participation),
         "participation": {"state": page.state, "protocol": participation.protocol},

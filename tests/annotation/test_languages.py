@@ -105,11 +105,11 @@ def test_own_texts_are_shown_as_written_and_named_before_opening(browser):
     cautions = " ".join(opening_cautions(study))
     assert "translations into German were made by a language model" in cautions
     assert "untranslated: consent, answers and tasks. Any that are not in German" in cautions
+    study.checks.exclude(kind="comprehension").delete()
     lifecycle.open_study(study=study, by=None)
     consent = words(see(browser, participations.arrive(study=study)))
     assert "Our own words." in consent
     assert "Einige Anfragen betreffen" in consent
-    study.checks.exclude(kind="comprehension").delete()
     assert re.search("unbedenklich.*Safe.*Next.*Weiter", words(see(browser, join(study))), re.S)
 
 
