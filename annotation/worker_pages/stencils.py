@@ -44,7 +44,7 @@ def fill(name: str, participation: Participation, context: Mapping[str, Any]) ->
 
 
 def with_fixed_details(context: dict[str, Any], study: Study) -> dict[str, Any]:
-    """Add the details that follow from what is fixed on opening, which a stencil needs only once."""
+    """Add the details that are fixed on opening, and so need working out once."""
     work_out = context.get("fixed_details")
     return context | work_out(study) if work_out else context
 
