@@ -10,6 +10,7 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST, require_safe
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
@@ -40,6 +41,11 @@ WORDING: dict[str, Any] = {
 
 class ResearcherForm(EditForm, UserChangeForm):  # type: ignore[misc]
     """As an `EditForm`, it keeps a page that was left open from switching an account back on."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        link = '<span class="cb"><a class="cb-button" href="../password/">{}</a></span>'
+        self.fields["password"].help_text = format_html(link, "Set a new password")
 
 
 @admin.register(User)

@@ -64,6 +64,7 @@ document.addEventListener("DOMContentLoaded", () => {
   const opener = document.querySelector("#nav-sidebar-inner > :last-child > div");
   if (!opener) return;
   Object.assign(opener, { tabIndex: 0, role: "button" });
+  opener.previousElementSibling.ariaLabel = "Account";
   opener.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && opener.click());
 });
 

@@ -13,6 +13,15 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def open_reviewed_study(page):
+    """Open a draft from Review and open, at the suggested pay, and return its link."""
+    button(page, "Save the time and pay").click()
+    button(page, "Open the study").click()
+    button(page, "Copy link").click()
+    expect(button(page, "Copied")).to_be_visible()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
 def at_task(page, position):
     expect(page.locator("h1")).to_contain_text(f"Task {position} of", timeout=20_000)
 

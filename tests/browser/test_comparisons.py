@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import at_task, button, read_tutorial
+from tests.browser.steps import at_task, button, open_reviewed_study, read_tutorial
 from tests.browser.test_accessibility import assert_accessible
 from tests.browser.test_questions import PHONE
 from tests.factories import jsonl
@@ -40,9 +40,8 @@ def open_from_file(page, title, rows):
     for name, value in (sizes | {"speed_percent": ""}).items():
         page.locator(f"[name={name}]").evaluate("(field, value) => (field.value = value)", value)
     button(page, "Save").click()
-    button(page, "Open the study").click()
-    button(page, "Copy link").click()
-    return page.evaluate("navigator.clipboard.readText()")
+    page.get_by_role("link", name="Collect", exact=True).click()
+    return open_reviewed_study(page)
 
 
 def begin(page, link, understood):
@@ -57,7 +56,7 @@ def begin(page, link, understood):
 
 def analyse(page):
     expect(page.locator("#progress")).to_contain_text("The study is full", timeout=15_000)
-    page.get_by_role("link", name="Results and exports").click()
+    page.get_by_role("link", name="See the results").click()
     page.get_by_role("button", name="Run the analysis").click()
     expect(button(page, "Run the analysis again")).to_be_enabled(timeout=60_000)
 
@@ -70,6 +69,7 @@ def assert_fits_a_phone(page):
 
 def exported_ratings(page):
     page.get_by_role("link", name="Share", exact=True).click()
+    page.get_by_text("Ratings and other tables").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Ratings as CSV").first.click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:

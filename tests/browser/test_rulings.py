@@ -68,7 +68,7 @@ def test_from_picking_to_export(site, researcher, new_page):
     expect(page.get_by_role("button", name="Run the analysis again")).to_be_enabled(timeout=90_000)
     page.get_by_role("link", name="Share", exact=True).click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Labels as CSV").click()
+        page.get_by_role("link", name="Download the labels").click()
 
     rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
     assert [(row["label"], row["ruling"], row["rate"]) for row in rows] == [

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import answer, at_task, begin, button, choose, finish
+from tests.browser.steps import answer, at_task, begin, button, choose, finish, open_reviewed_study
 from tests.browser.studies import CONTEXT, task_file
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -18,9 +18,6 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page.get_by_role("link", name="New study").click()
     page.locator("[name=title]").press_sequentially("Padlocks")
     button(page, "Continue").click()
-    expect(button(page, "Open the study")).to_be_disabled()
-
-    page.get_by_role("link", name="Upload a file").click()
     content = task_file({"no-context": None, "shop": CONTEXT})
     page.set_input_files(
         "[name=file]", {"name": "t.jsonl", "mimeType": "text/plain", "buffer": content}
@@ -38,16 +35,16 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page.get_by_role("link", name="shop").click()
     expect(page.get_by_role("heading", name="Who is asking")).to_be_visible()
     page.get_by_role("link", name="Back to the study").click()
-    page.get_by_role("link", name="Power analysis").click()
-    page.get_by_role("link", name="For which queries").click()
+    page.get_by_role("link", name="Make a plan").click()
+    page.locator("summary", has_text="More options").click()
     page.get_by_role("link", name="ANOVA").click()
     page.fill("[name=effect_size]", "5")
-    expect(page.locator(".cb-large")).to_have_text("2 ratings per task", timeout=20_000)
-    button(page, "Apply to study").click()
-    button(page, "Open the study").click()
-    button(page, "Copy link").click()
-    expect(button(page, "Copied")).to_be_visible()
-    link = page.evaluate("navigator.clipboard.readText()")
+    expect(page.locator("#answer")).to_contain_text(re.compile(r"\b2 ratings"), timeout=20_000)
+    page.get_by_role("button", name="Apply").first.click()
+    expect(button(page, "Open the study")).to_be_disabled()
+    page.get_by_role("link", name="Task in shop").click()
+    expect(page.frame_locator("iframe").get_by_text("Who is asking")).to_be_visible()
+    link = open_reviewed_study(page)
 
     for number, scripted in enumerate((True, False, True, False)):
         worker = new_page(java_script_enabled=scripted)
@@ -56,7 +53,7 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
         expect(page.locator("body")).to_contain_text(worker.inner_text("#code"))
 
     expect(page.locator("#progress")).to_contain_text("The study is full", timeout=15_000)
-    page.get_by_role("link", name="Results and exports").click()
+    page.get_by_role("link", name="See the results").click()
     # Beat may have run one already.
     page.get_by_role("button", name="Run the analysis").click()
     expect(page.locator(".cb-finding")).to_contain_text("-100.0", timeout=60_000)
@@ -70,7 +67,7 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     expect(page.get_by_text("Show the tests")).to_be_visible()
     page.get_by_role("link", name="Share", exact=True).click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Labels as CSV").click()
+        page.get_by_role("link", name="Download the labels").click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         labels = [(row["condition"], row["ratings"], row["rate"]) for row in csv.DictReader(file)]
     assert labels == [("no-context", "2", "1.0"), ("shop", "2", "0.0")] * 3
