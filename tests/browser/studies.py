@@ -50,9 +50,12 @@ def open_studies():
     four = conversation_study("four", queries=2)
     questions = {"other_questions": [HARM, SURE, WHY, TOPICS], "questionnaire": ""}
     open_study(study=four, by=None, changes=questions | {"tasks_per_worker": 2})
+    points = [{"value": str(point), "label": str(point)} for point in range(1, 6)]
+    scale = {"answer_kind": "scale", "answers": points, "positive_answer": "4"}
     return {
         "four": entry_url(four),
         "axe": link_to_new("axe", demo, tasks_per_worker=2),
+        "arabic": link_to_new("arabic", demo, tasks_per_worker=2, language="screener", **scale),
         "back": link_to_new("back", demo, sandbox=False, ratings_per_task=5, tasks_per_worker=2),
         "retries": link_to_new("retries", mixed, ratings_per_task=20, instructions=wide_code),
         "long": link_to_new("long", task_file({"only": CONTEXT})),

@@ -16,8 +16,10 @@ def assert_accessible(page):
     # The script is large, so it is loaded only once into each document.
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
-    for size in ({"width": 1280, "height": 900}, {"width": 320, "height": 640}):
+    for width, height, scheme in ((1280, 900, "dark"), (320, 640, "light")):
+        size = {"width": width, "height": height}
         page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
         results = AxeResults(page.evaluate("options => axe.run(options)", RULES))
         assert results.violations_count == 0, results.generate_report()
         assert results.response["passes"]
@@ -66,6 +68,41 @@ def test_way_through_a_batch(link, new_page):
     page.get_by_role("textbox").fill("All clear.")
     button(page, "Send").click()
     expect(page.get_by_role("status")).to_contain_text("saved")
+    assert_accessible(page)
+
+
+def test_choosing_arabic_turns_the_pages_round(links, new_page):
+    page = new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.goto(f"{links['arabic']}?worker=reader")
+    assert_accessible(page)
+    button(page, "العربية").click()
+    expect(page.locator("html")).to_have_attribute("dir", "rtl")
+    assert_accessible(page)
+    button(page, "أوافق على المشاركة").click()
+    expect(page.locator(".step:visible")).to_have_count(1)
+    assert_accessible(page)
+    read_tutorial(page)
+    page.get_by_label("الإجابة عن السؤال الذي تحته").check()
+    page.get_by_label("رأيي أنا").check()
+    button(page, "السابق").click()
+    button(page, "التالي").click()
+    button(page, "بدء التقييم").click()
+    expect(page.locator(".task")).to_be_visible()
+    if not page.locator(".options[class*=row-from]").count():
+        # One of the checks has options of its own.
+        button(page, "تخطي هذه المهمة").click()
+        expect(page.locator("h1")).to_contain_text("المهمة 2")
+    assert_accessible(page)
+    lowest, *_, highest = (each.bounding_box() for each in page.locator(".options label").all())
+    assert lowest["y"] == highest["y"]
+    assert lowest["x"] > highest["x"]
+    page.locator("h1").dispatch_event("keydown", {"key": "٢", "code": "Digit2"})
+    expect(page.locator("[name=answer]:checked")).to_have_value("2")
+    page.get_by_role("link", name="التوقف عن المشاركة").click()
+    button(page, "التوقف والحصول على رمزي").click()
+    button(page, "نسخ").click()
+    expect(button(page, "تم النسخ")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == page.inner_text("#code")
     assert_accessible(page)
 
 
