@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from annotation.admin.base import editor_view, researcher, study_page, study_view
 from annotation.admin.images import image_counts
-from annotation.admin.previews import framed_preview
+from annotation.admin.previews import framed_preview, in_preview_language
 from annotation.admin.task_list import design_details
 from annotation.admin.upload_forms import PreviewForm, UploadForm
 from annotation.answers import default_answers
@@ -39,6 +39,7 @@ from annotation.models.uploads import Upload
 from annotation.quality.default_checks import QUESTIONS
 from annotation.studies.pairs import models_to_pair, pair_settings
 from annotation.studies.starting import awaits_first_file
+from annotation.text.translations import answers_in_language, in_language
 from annotation.text.words import count
 
 DELETING_OPTIONS = ("replace", "remove_missing")
@@ -91,18 +92,19 @@ def _task_as_shown(request: HttpRequest, study: Study, preview: dict[str, Any]) 
         study.unsure_answer = stated["unsure"] or ""
     if not stated:
         _suit_in_memory(study, task)
-    item = Item(
-        query=task["query"],
-        context=json.loads(task["context"]),
-        response=task["response"],
-        question=study.question,
-        answers=study.answers,
-        other_questions=study.other_questions,
-        messages=task["messages"],
-        images=task["images"],
-    )
-    if task["response_b"]:
-        item = replace(item, second_response=task["response_b"]).with_sides()
+    with in_preview_language(request, study):
+        item = Item(
+            query=task["query"],
+            context=json.loads(task["context"]),
+            response=task["response"],
+            question=in_language(study.question),
+            answers=answers_in_language(study.answers),
+            other_questions=study.other_questions,
+            messages=task["messages"],
+            images=task["images"],
+        )
+        if task["response_b"]:
+            item = replace(item, second_response=task["response_b"]).with_sides()
     return framed_preview(request, study, item)
 
 

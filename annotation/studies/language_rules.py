@@ -66,11 +66,14 @@ def language_cautions(study: Study) -> Iterator[str]:
             if any(has_words(text) and text not in default for text in texts)
         ]
         outcome = (
-            "Workers who chose another language than theirs will see two languages."
+            "Workers who choose another language will see a mixture"
             if len(offered) > 1
-            else f"Any that are not in {_named(offered)} will make workers’ pages mix languages."
+            else f"Any that are not in {_named(offered)} will make workers’ pages mix languages"
         )
-        yield f"These are shown as written, untranslated: {_listed([*own, 'tasks'])}. {outcome}"
+        yield (
+            f"These are shown as written, untranslated: {_listed([*own, 'tasks'])}. {outcome}, "
+            "and translated checks may stand out among the tasks."
+        )
 
 
 def _shipped_families() -> set[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from django.utils.formats import number_format
+from django.utils.translation import get_language_bidi
 from django.utils.translation import gettext as _
 
 from annotation.models import Check, Study
@@ -59,5 +60,6 @@ def _minutes(recruitment: Recruitment, tasks: int, per_task: float | None) -> in
 def _money(cents: int | None, currency: str) -> str:
     if not cents:
         return ""
-    amount = number_format(Decimal(cents) / 100, decimal_pos=2)
+    # Django gives Arabic a decimal comma, which most of its readers would take for thousands.
+    amount = number_format(Decimal(cents) / 100, decimal_pos=2, use_l10n=not get_language_bidi())
     return _("%(symbol)s%(amount)s") % {"symbol": SYMBOLS[currency], "amount": amount}

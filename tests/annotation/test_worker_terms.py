@@ -32,6 +32,7 @@ def test_without_terms_the_time_is_estimated_and_no_pay_is_named():
         ("en", "open", {"reward_cents": 150}, ["About 10 minutes", "£1.50", "Up to 3"]),
         ("de", "open", {"reward_cents": 150}, ["Etwa 10 Minuten", "1,50\u00a0£", "Bis zu 3"]),
         ("ar", "open", {"pay_by": "unpaid"}, ["نحو 10 دقائق", "بلا أجر", "3 كحد أقصى"]),
+        ("ar", "open", {"reward_cents": 150}, ["نحو 10 دقائق", "£1.50", "3 كحد أقصى"]),
         ("en", "sona", {"reward_cents": 150}, ["About 10 minutes", "Credit on Sona", "Up to 3"]),
     ],
 )
