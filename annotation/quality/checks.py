@@ -19,7 +19,7 @@ from annotation.questions import is_slider
 from annotation.records.frozen import once_per_protocol
 from annotation.records.log import log_event
 from annotation.text.languages import is_english
-from annotation.text.translations import has_defaults, in_language
+from annotation.text.translations import has_defaults, in_language, left_to_right
 from annotation.text.words import count
 
 Kind = Check.Kind
@@ -43,8 +43,8 @@ def query_for(check: Check, study: Study, expected: str, shown: Sequence[Answer]
     labels = {each["value"]: each["label"] for each in shown or options_of(check, study)}
     label = labels.get(expected, "")
     if _has_slider(check, study) and label != expected:
-        label = f"{expected} ({label})"
-    return in_language(check.query).replace(ANSWER_PLACEHOLDER, label)
+        label = f"{left_to_right(expected)} ({label})"
+    return in_language(check.query).replace(ANSWER_PLACEHOLDER, left_to_right(label))
 
 
 def pair_of(check: Check) -> tuple[str, str]:
