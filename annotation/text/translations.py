@@ -18,8 +18,6 @@ from annotation.answers import Answer
 from annotation.text.languages import is_english
 
 SHIPPED_FOLDER = Path(__file__).parent.parent / "locale"
-# Django keeps the language in force here, and has no public way to give it another catalogue.
-_in_force: Any = trans_real._active  # type: ignore[attr-defined]
 
 
 class Translations(TypedDict):
@@ -87,22 +85,28 @@ def _unshipped(language: str) -> dict[str, Any]:
     return from_django | _read("django", language, tuple(settings.LOCALE_PATHS))
 
 
+def _in_force() -> Any:
+    """Django keeps the language here, and has no public way to give it another catalogue."""
+    return trans_real._active  # type: ignore[attr-defined]
+
+
 @contextmanager
 def speaking(language: str, frozen: Translations | None, key: str = "") -> Iterator[None]:
     """Translate from `frozen`. The `key` tells one protocol's translations from another's."""
-    before = getattr(_in_force, "value", None)
-    _in_force.value = _Catalogue(language, frozen, key if frozen else "none")
+    in_force = _in_force()
+    before = getattr(in_force, "value", None)
+    in_force.value = _Catalogue(language, frozen, key if frozen else "none")
     try:
         yield
     finally:
         if before is None:
-            del _in_force.value
+            del in_force.value
         else:
-            _in_force.value = before
+            in_force.value = before
 
 
 def _current() -> _Catalogue | None:
-    current = getattr(_in_force, "value", None)
+    current = getattr(_in_force(), "value", None)
     return current if isinstance(current, _Catalogue) else None
 
 
