@@ -82,7 +82,7 @@ def main() -> None:
     for number, (name, content) in enumerate(seeds):
         (corpus / str(number)).write_bytes(name.encode() + b"\n" + content)
     results: Counter[str] = Counter()
-    start = time.process_time()
+    start, reported = time.process_time(), []
 
     def attempt(data: bytes) -> None:
         name, content = split(data)
@@ -97,9 +97,12 @@ def main() -> None:
         except (Exception, TooSlowError) as error:
             results[save_fault(error, name, content, options.faults / options.reader)] += 1
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if (minutes := (time.process_time() - start) / 60) >= options.minutes:
-            print(f"{options.reader}: {minutes:.1f} CPU minutes, {results.total():,} inputs")
-            print("\n".join(f"{times:>9,} {each}" for each, times in results.items()), flush=True)
+        minutes = (time.process_time() - start) / 60
+        if minutes >= min(options.minutes, len(reported) + 1):
+            reported.append(minutes)
+            found = ", ".join(f"{times:,} {each}" for each, times in results.items())
+            print(f"{minutes:.1f} minutes, {results.total():,} inputs: {found}", flush=True)
+        if minutes >= options.minutes:
             connection.creation.destroy_test_db(database, verbosity=0)
             shutil.rmtree(settings.DATA_DIR)
             # This is the only way out of libFuzzer's loop that it does not report as a crash.

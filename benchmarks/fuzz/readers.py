@@ -14,6 +14,7 @@ from PIL import Image, ImageCms
 
 from analysis.archives.restoring import restore_archive
 from analysis.archives.settings_file import load_settings, settings_text
+from analysis.exports.tables import start_export
 from analysis.rulings.files import import_rulings
 from annotation.errors import CasebenchError
 from annotation.importing.images import add_images
@@ -53,14 +54,12 @@ def _pick(content: bytes, *choices: object) -> object:
 
 
 def tables() -> Target:
-    from analysis.exports.tables import start_export
-
     seeds = _files("tests/reading/cases/*", "tests/reading/tools/*")
     seeds += _files("annotation/importing/example_files/*.csv")
     seeds += [(f"{name}.gz", gzip.compress(content)) for name, content in seeds[:2]]
     rich, draft = rich_studies.rich_study(target=2), draft_study(slug="draft")
     exports = [(rich, "ratings", each) for each in ("csv", "jsonl", "parquet")]
-    exports += [(rich, "tasks", "jsonl"), (rated_study(slug="rated"), "casebench", "json")]
+    exports += [(rated_study(slug="rated"), "casebench", "json")]
     for study, table, extension in exports:
         pieces = start_export(study=study, name=table, extension=extension, by=None).pieces()
         content = b"".join(each.encode() if isinstance(each, str) else each for each in pieces)
@@ -85,7 +84,7 @@ def archives() -> Target:
         damaged = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError)
         with suppress(*damaged, ValueError, LookupError, TypeError, AttributeError):
             content = archiving.packed(archiving.unpacked(content), sign=True)
-        restore_archive(file=io.BytesIO(content), slug="copy", by=None)
+        settings_text(restore_archive(file=io.BytesIO(content), slug="copy", by=None).study)
 
     return [(name, _records_only(content)) for name, content in seeds], read
 

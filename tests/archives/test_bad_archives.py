@@ -62,6 +62,12 @@ def test_each_kind_of_fault_is_named_and_nothing_is_left(subtests):
         "log.jsonl has a bad “created_at”": with_change(files, "log", created_at="2026-01-01"),
         "version 2 does not match its hash": with_change(files, "protocols", content={}),
         "has a bad “answers”": with_change(files, "study", answers=["safe"]),
+        "has a bad “also_positive”": with_change(files, "study", also_positive=[{}]),
+        "has a bad “factors”": with_change(files, "study", factors=[{"name": "a", "levels": 1}]),
+        "has a bad “interactions”": with_change(files, "study", interactions=[None]),
+        "has a bad “screener”": with_change(files, "study", screener=[[]]),
+        "has a bad “quotas”": with_change(files, "study", quotas=["a"]),
+        "has a bad “metadata”": with_change(files, "tasks", metadata=7),
         "study.jsonl has a bad “origin”": with_change(files, "study", origin="staging"),
     }
     before = row_counts()

@@ -136,7 +136,7 @@ def test_what_is_published_gives_the_findings_back_and_nothing_about_a_worker(
     for name, each in TABLES.items():
         if each.is_offered(study) and "parquet" in each.extensions and not each.is_payment_list:
             assert exported(study, name, "parquet").startswith(b"PAR1")
-    with pytest.raises(CasebenchError, match="a level or a group"):
+    with pytest.raises(CasebenchError, match="a level that the study lacks"):
         restored(with_change(files, "tasks", levels={"role": "thief"}), slug="damaged")
 
 
