@@ -59,7 +59,8 @@ def _points(item: Mapping[str, Any]) -> list[Answer]:
     low, high, labels = item.get("from"), item.get("to"), item.get("labels", {})
     if low is None or high is None or item.get("value") or item.get("label"):
         raise CasebenchError("A slider has “from”, “to” and perhaps “labels”, and nothing else.")
-    if not 0 < high - low < (most := limits.ANSWERS.most):
+    most = limits.ANSWERS.most
+    if not 0 < high - low < most:
         raise CasebenchError(
             f"A slider must end above where it starts, and can have {most} points at most."
         )

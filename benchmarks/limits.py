@@ -38,7 +38,7 @@ COMMANDS = {
     "images": "images pictures FILE",
     "archive": "archive restore FILE --study SLUG",
     "settings": "settings load FILE --study SLUG",
-    "refusal": "refusal import SLUG FILE",
+    "refusal": "refusal import FILE --study SLUG",
     "judge": "judge import FILE --study pictures --name m --method binary",
 }
 
@@ -139,9 +139,9 @@ PAST = [
 ]
 WITHIN = [
     Case(
-        "200,000 tasks of 1,200 characters",
+        "200,000 tasks of 700 characters",
         CSV,
-        text("query,context\n", "q{0},{0}" + "a" * 1_200 + "\n", 200_000),
+        text("query,context\n", "q{0},{0}" + "a" * 700 + "\n", 200_000),
     ),
     Case("2,000,000 ratings of 50,000 tasks", CSV, text(RATED, "q{2},w{1},yes\n", 1_999_999)),
     Case(
@@ -155,9 +155,9 @@ WITHIN = [
         workbook("", "<row><c><v>{0}</v></c>" + "<c/>" * 46 + "</row>", 100_000),
     ),
     Case(
-        "300,000 responses of 700 characters",
+        "300,000 responses of 400 characters",
         "refusal a.csv",
-        text(ANSWERED, "{0},q{0},m,{0}" + "word " * 140 + ",0\n", 299_999),
+        text(ANSWERED, "{0},q{0},m,{0}" + "word " * 80 + ",0\n", 299_999),
     ),
     Case("Transparent image of 50 megapixels", "images a.png", image(10_000, 5_000)),
     Case("20,000 vignettes of 4,700 characters", YAML, design(48, 20_000)),

@@ -13,9 +13,10 @@ from django.utils import timezone
 from analysis.archives.container import CheckedZip, DamagedArchiveError, NewerArchiveError
 from analysis.archives.contents import STAND_IN_SUFFIX, Records
 from analysis.archives.images import image_content
-from analysis.archives.shapes import has_type, stored_type
+from analysis.archives.shapes import stored_type
 from annotation.database import bulk
 from annotation.models import Image, User
+from annotation.reading.basics.shapes import has_type
 from annotation.records.protocols import stored_values
 from annotation.studies.plain_data import why_unstorable
 

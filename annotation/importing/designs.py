@@ -32,11 +32,8 @@ def factor_settings(study: Study, tasks: Mapping[str, Values], dataset: Dataset)
                 f"Only some tasks have a level of {quote(odd[0])}, as “{key}” shows. Give every "
                 "task a level of each factor, or replace the study's tasks."
             )
-    try:
-        known = {each["name"]: each for each in [*dataset.factors, *study.factors]}
-        factors = [_factor(name, tasks, known.get(name)) for name in named]
-    except (KeyError, TypeError):
-        raise CasebenchError('The column "factors" is damaged. Export the ratings again.') from None
+    known = {each["name"]: each for each in [*dataset.factors, *study.factors]}
+    factors = [_factor(name, tasks, known.get(name)) for name in named]
     settings = {"factors": factors, "interactions": study.interactions or dataset.interactions}
     return {name: value for name, value in settings.items() if value != getattr(study, name)}
 

@@ -94,7 +94,7 @@ def _in_json(content: bytes, chance: Random, scramble: Scramble) -> bytes:
 def _in_yaml(content: bytes, chance: Random, scramble: Scramble) -> bytes:
     content.index(b"casebench_settings")
     changed = _changed(yaml.load(content, yaml.CBaseLoader), chance, scramble)
-    return yaml.safe_dump(changed, sort_keys=False).encode()
+    return yaml.dump(changed, Dumper=yaml.CSafeDumper, sort_keys=False).encode()
 
 
 def _in_cells(content: bytes, chance: Random, scramble: Scramble) -> bytes:

@@ -107,7 +107,9 @@ factors:
 ruled_out: [{thing: car, who: a stranger}]
 """
 GROUPS = b"""casebench_settings: 1
+answer_kind: scale
 answers: {from: 0, to: 100}
+positive_answer:
 screener:
 - {name: parent, question: Are you a parent?, answers: ["yes", "no"], accepted: ["yes", "no"]}
 quotas: [{group: {parent: "yes"}, percent: 50}, {group: {parent: "no"}, percent: 50}]
@@ -116,8 +118,14 @@ quotas: [{group: {parent: "yes"}, percent: 50}, {group: {parent: "no"}, percent:
 
 def settings() -> Target:
     studies = [rich_studies.rich_study("warm-up", checks=True), draft_study(slug="draft")]
-    seeds = [(f"{study.slug}.yaml", settings_text(study).encode()) for study in studies]
-    seeds += [("new.yaml", DESIGN), ("draft.yaml", GROUPS), ("new.yaml", seeds[1][1])]
+    # A section at a time is far quicker to try than a whole file.
+    seeds = [
+        (f"{slug}.yaml", f"casebench_settings: 1\n#{section}".encode())
+        for study in studies
+        for section in settings_text(study).split("####")[1:]
+        for slug in (study.slug, "new")
+    ]
+    seeds += [("new.yaml", DESIGN), ("draft.yaml", GROUPS)]
 
     def read(name: str, content: bytes) -> None:
         slug = Path(name).stem

@@ -67,6 +67,7 @@ def question_rows(*questions):
         ([SURE | {"shown_after": ["yes"]}], "“yes” is not one of the answers: safe, unsafe"),
         ([SURE | {"answers": [{"from": 0, "to": 10**9}]}], "201 points at most"),
         ([SURE | {"answers": [{"from": 0, "to": 20, "labels": {"21": "Top"}}]}], "label at 21"),
+        ([SURE | {"answers": [{"from": 5, "to": 0}]}], "must end above where it starts"),
         ([WHY] * 41, "over 40 other questions"),
     ],
 )

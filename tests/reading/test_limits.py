@@ -35,6 +35,7 @@ PARQUET = (Path(__file__).parent / "cases" / "prompts.parquet").read_bytes()
         ("CELLS", "a.parquet", PARQUET),
         ("RATINGS", "a.csv", b"query,w1,w2\n" + b"a,1,2\n" * 7),
         ("RATINGS", "a.csv", b"query,yes,no\na,1,999999999999\n"),
+        ("TASKS", "a.json", json.dumps(OBJECTS).encode()),
         ("IN_MEMORY", "a.jsonl", b'{"query": "a"}'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

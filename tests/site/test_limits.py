@@ -5,9 +5,10 @@ import random
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import CommandError
+from django.test.client import MULTIPART_CONTENT
 
 from analysis.archives.settings_file import load_settings
+from analysis.planner.compute import compute_plan
 from annotation import limits
 from annotation.access.bodies import FORM
 from annotation.errors import CasebenchError
@@ -33,7 +34,7 @@ def test_a_file_is_refused_alike_by_every_door(monkeypatch, command, admin_clien
     (tmp_path / "a.csv").write_bytes(content)
     words = "over 2 tasks, the limit for an import"
 
-    with pytest.raises(CommandError, match=words):
+    with pytest.raises(CasebenchError, match=words):
         command("import", tmp_path / "a.csv", "--study", "new")
     sent = {"file": SimpleUploadedFile("a.csv", content)}
     page = f"{study.get_absolute_url()}tasks/"
@@ -44,12 +45,12 @@ def test_a_file_is_refused_alike_by_every_door(monkeypatch, command, admin_clien
 
 def test_an_upload_is_refused_by_its_stated_length_unread(admin_client):
     study = draft_study()
-    stated = {"CONTENT_LENGTH": str(2**32), "wsgi.input": None}
+    stated = {"CONTENT_LENGTH": str(2**32), "wsgi.input": io.BytesIO()}
     for client, path in [
         (admin_client, f"{study.get_absolute_url()}tasks/"),
         (api_client(owns=[study]), "/api/v1/studies/study/imports/"),
     ]:
-        reply = client.post(path, {"file": io.BytesIO(b"a")}, **stated)
+        reply = client.generic("POST", path, b"a", MULTIPART_CONTENT, **stated)
         assert reply.status_code == 413
         assert b"over 500 MB" in reply.content
 
@@ -92,7 +93,7 @@ def test_only_the_first_unknown_fields_are_matched_with_known_ones():
     assert len(reply.json()["details"]) == 20
 
 
-CHECK = "{kind: tutorial, query: Why, answer: safe}"
+CHECK = "{kind: gold, query: Why, answer: safe}"
 DESIGN = "vignette_query: '{a} {a}'\nfactors: [{name: a, levels: [ladder, hammer]}]"
 
 
@@ -134,3 +135,11 @@ def test_every_judges_column_counts_towards_the_outputs(monkeypatch):
 
     with pytest.raises(CasebenchError, match="over 5 judges’ outputs"):
         import_judges(study=study, content=jsonl(rows), filename="a.jsonl", by=None)
+
+
+def test_a_plan_for_as_many_queries_as_there_can_be_vignettes():
+    given = {"levels": "50, 50, 50, 50", "queries": 20_000, "tasks_per_worker": 1000}
+    plan = compute_plan("factors", given | {"difference": 0.02}, None)
+
+    assert plan["ratings"] > 20_000
+    assert plan["power"] >= 0.8

@@ -251,7 +251,8 @@ class _Study:
             worker_df, charge = seeing - 1, min(MAX_CHARGE, batch / (batch - 1))
         by_queries, query_df = 0.0, math.inf
         if self.queries and self.varies != BETWEEN_QUERIES:
-            noise /= 1 - self.queries / ratings * (tasks < self.tasks)
+            # With one rating a query, next to nothing can be compared within queries.
+            noise /= max(1 - self.queries / ratings * (tasks < self.tasks), 1 / ratings)
             by_queries, query_df = float(parts.effect) / self.queries, self.queries - 1
         elif self.queries or tasks < self.tasks:
             sample = self.queries or tasks

@@ -5,6 +5,9 @@ from typing import Any
 
 from annotation import limits
 
+# The least that a value counts for, since it is also indexed and copied on its way.
+VALUE_BYTES = 128
+
 
 class Held:
     def __init__(self) -> None:
@@ -22,7 +25,7 @@ def _size_of(value: Any) -> int:
     size, parts = 0, [value]
     # The list grows as it is walked, so that no nesting is too deep.
     for part in parts:
-        size += getsizeof(part)
+        size += max(getsizeof(part), VALUE_BYTES)
         if isinstance(part, dict):
             parts += part
             parts += part.values()

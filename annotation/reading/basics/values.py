@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -103,6 +104,10 @@ def clean_json(value: Any, column: str, depth: int = 0) -> Any:
         raise RowError(
             f"{quote(column)} holds {json.dumps(value)}, which JSON does not allow. "
             "Write null for a missing value."
+        )
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise RowError(
+            f"{quote(column)} has a number with too many digits. Put it in double quotes."
         )
     if not isinstance(value, dict | list):
         return value

@@ -1,11 +1,13 @@
 """Read a table that has a row for each task, or a row for each rating."""
 
-from collections.abc import Callable, Collection
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import count
 from operator import itemgetter
 from sys import getsizeof, intern
 from typing import Any
 
+from annotation import limits
 from annotation.questions import OtherAnswers
 from annotation.reading.basics.account import BOOKKEEPING
 from annotation.reading.basics.messages import FileReport, RowError, RowTally
@@ -29,12 +31,16 @@ from annotation.reading.datasets.builder import DatasetBuilder
 from annotation.reading.datasets.task_fields import FieldReader, name_of
 from annotation.text.words import quote, quote_all
 
+Row = tuple[str, list[Any]]
+NAMING_ROLES = ("query", "query_id", "task_id", "condition")
+AHEAD_BYTES = 100 * limits.MB
+
 
 def read_long_form(table: Table, columns: Columns, builder: DatasetBuilder) -> Dataset:
     kind = _RatingRows if columns.has("answer") else _TaskRows
     rows = kind(columns, builder, table.report)
     texts = [at for role, at in columns.single_roles().items() if role not in STRUCTURED_ROLES]
-    for where, cells in table.rows:
+    for where, cells in _counting_tasks_first(table.rows, columns):
         try:
             if table.typed:
                 for position in texts:
@@ -60,6 +66,22 @@ def read_long_form(table: Table, columns: Columns, builder: DatasetBuilder) -> D
     dataset.attributes = rows.attributes
     dataset.other_columns = {columns.names[at]: columns.roles[at] for at in _others(columns)}
     return dataset
+
+
+def _counting_tasks_first(rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
+    """Read ahead while most rows are new tasks, since counting is far quicker than the work."""
+    naming = [at for role, at in columns.single_roles().items() if role in NAMING_ROLES]
+    rest, ahead, tasks, size = iter(rows), deque[Row](), set(), 0
+    for row in rest:
+        ahead.append(row)
+        tasks.add(hash(tuple([str(row[1][at]).strip() for at in naming])))
+        limits.TASKS.check(len(tasks))
+        size += sum(map(getsizeof, row[1]))
+        if len(ahead) > 2 * len(tasks) or size > AHEAD_BYTES:
+            break
+    while ahead:
+        yield ahead.popleft()
+    yield from rest
 
 
 def _others(columns: Columns) -> list[int]:

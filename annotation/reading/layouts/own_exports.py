@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from annotation.errors import CasebenchError
+from annotation.factors import Factor
 from annotation.reading.basics.meanings import fold_answer
 from annotation.reading.basics.messages import RowError, RowTally
 from annotation.reading.basics.records import Dataset, Meaning, Table, WarmUpRecord, fold_header
+from annotation.reading.basics.shapes import has_type
 from annotation.reading.basics.values import as_context, as_side, as_text, check_length, clean_json
 from annotation.reading.columns.roles import NAMES, OWN_METADATA, PAIR_NAMES, Columns
 from annotation.reading.datasets.builder import DatasetBuilder, TaskFields
@@ -176,12 +178,15 @@ def restore_settings(dataset: Dataset, row: Mapping[str, Any]) -> None:
         if not (SHARE.fullmatch(margin) or PLAIN_NUMBER.fullmatch(margin)):
             raise _damaged("margin")
         dataset.margin = float(margin)
-    dataset.factors, dataset.interactions = _list_in(row, "factors"), _list_in(row, "interactions")
-    dataset.planned_groups = _list_in(row, "planned_groups")
+    dataset.factors = _list_in(row, "factors", Factor)
+    dataset.interactions = _list_in(row, "interactions", list[str])
+    dataset.planned_groups = _list_in(row, "planned_groups", str)
     dataset.design = str(row.get("design", ""))
     dataset.unsure_rule = str(row.get("unsure_rule", ""))
     most = fold_answer(str(row.get("most_tasks_per_worker", "")))
     if most.isdecimal():
+        if len(most) > 9:
+            raise _damaged("most_tasks_per_worker")
         dataset.most_tasks_per_worker = int(most)
     for task in dataset.tasks:
         rate = str(task.metadata.get("published_rate"))
@@ -206,8 +211,11 @@ def _stated_meaning(found: list[str], row: Mapping[str, Any]) -> Meaning:
     return Meaning(list(answers), positive, "".join(unsure), is_graded)
 
 
-def _list_in(row: Mapping[str, Any], name: str) -> list[Any]:
-    return _as_list(row.get(name, ""), name)
+def _list_in(row: Mapping[str, Any], name: str, kind: Any = object) -> list[Any]:
+    items = _as_list(row.get(name, ""), name)
+    if not all(has_type(item, kind) for item in items):
+        raise _damaged(name)
+    return items
 
 
 def _as_list(cell: Any, name: str) -> list[Any]:

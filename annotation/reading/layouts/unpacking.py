@@ -33,7 +33,7 @@ def unpack(table: Table, layout: Layout, rows_of: Callable[[Row], Unpacked]) -> 
             except RowError as error:
                 report.fault(where, error)
                 continue
-            except (AttributeError, KeyError, IndexError, TypeError, ValueError):
+            except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
                 report.fault(where, f"this is not as in {layout.name}. Export the file again.")
                 continue
             rows = [each for each in made if isinstance(each, dict)]

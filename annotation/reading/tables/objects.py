@@ -14,8 +14,6 @@ from annotation.reading.basics.messages import FileReport, RowError
 from annotation.reading.basics.records import Table, fold_header
 from annotation.text.words import quote
 
-# What it takes in memory to find a value again.
-ENTRY_BYTES = 100
 NOT_AN_OBJECT = 'this is not a JSON object. Write each task or rating as {"query": ...}.'
 
 
@@ -115,6 +113,5 @@ class _RowMaker:
 
     def _add(self, value: Any, key: str) -> int:
         self._held.add(value)
-        self._held.add_bytes(ENTRY_BYTES)
         self.values.append(values.clean_json(value, key))
         return len(self.values) - 1

@@ -11,15 +11,13 @@ import pyarrow.parquet as pq
 
 from annotation import limits
 from annotation.errors import CasebenchError
-from annotation.reading.basics.memory import Held
+from annotation.reading.basics.memory import VALUE_BYTES, Held
 from annotation.reading.basics.messages import FileReport
 from annotation.reading.basics.records import Table
 from annotation.reading.tables.objects import table_of_objects
 from annotation.text.words import quote
 
 ROWS_AT_ONCE = 500
-# About what one value in a list takes in memory.
-ITEM_BYTES = 100
 # A batch is held by pyarrow, and then as Python's values and perhaps as JSON.
 COPIES = 3
 
@@ -45,7 +43,7 @@ def _check_unpacked_size(content: bytes, stated: Any) -> None:
     columns = [stated.schema.column(at) for at in range(stated.num_columns)]
     nested = [at for at, column in enumerate(columns) if column.path != column.name]
     items = sum(group.column(at).num_values for group in groups for at in nested)
-    Held().add_bytes(items * ITEM_BYTES)
+    Held().add_bytes(items * VALUE_BYTES)
     size = stated.num_rows * sum(column.length for column in columns)
     texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
     file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
