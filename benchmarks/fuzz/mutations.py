@@ -93,7 +93,7 @@ def _in_json(content: bytes, chance: Random, scramble: Scramble) -> bytes:
 
 def _in_yaml(content: bytes, chance: Random, scramble: Scramble) -> bytes:
     content.index(b"casebench_settings")
-    changed = _changed(yaml.load(content, yaml.CBaseLoader), chance, scramble)
+    changed = _changed(yaml.load(content, yaml.CSafeLoader), chance, scramble)
     return yaml.dump(changed, Dumper=yaml.CSafeDumper, sort_keys=False).encode()
 
 

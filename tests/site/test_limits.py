@@ -40,7 +40,12 @@ def test_a_file_is_refused_alike_by_every_door(monkeypatch, command, admin_clien
     page = f"{study.get_absolute_url()}tasks/"
     assert words in admin_client.post(page, sent, follow=True).text
     api, sent = api_client(owns=[study]), {"file": SimpleUploadedFile("a.csv", content)}
-    assert words in finished(api, api.post("/api/v1/studies/study/imports/", sent))["error"]
+    assert (
+        words
+        in finished(api, api.post("/api/v1/studies/study/imports/", sent, format="multipart"))[
+            "error"
+        ]
+    )
 
 
 def test_an_upload_is_refused_by_its_stated_length_unread(admin_client):
