@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from annotation import limits
 from annotation.database.locking import lock_participation, locked, outdate_results, writing
 from annotation.database.prepared import insert, save_fields
 from annotation.errors import CasebenchError
@@ -15,7 +16,6 @@ from annotation.text.setting_lines import Question, parse_questionnaire
 
 State = Participation.State
 
-MAX_FEEDBACK = 5000
 TUTORIAL_ATTEMPTS = 2
 
 
@@ -50,7 +50,7 @@ def answer_questionnaire(*, participation: Participation, answers: Mapping[str, 
 
 def leave_feedback(*, participation: Participation, text: str) -> None:
     text = text.replace("\r\n", "\n").replace("\0", "").strip()
-    if len(text) > MAX_FEEDBACK:
+    if len(text) > limits.FEEDBACK.most:
         raise CasebenchError(_("Please keep your message to 5,000 characters."))
     ended = (State.FINISHED, State.STOPPED, State.FAILED, State.SCREENED_OUT)
     Participation.objects.filter(pk=participation.pk, state__in=ended).update(feedback=text)

@@ -1,5 +1,6 @@
 """How requests are handled, and who may log in."""
 
+from annotation import limits
 from casebench_site import environment
 
 MIDDLEWARE = [
@@ -34,6 +35,9 @@ TEMPLATES = [
         },
     }
 ]
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY.most
+DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.FIELDS.most
 
 AUTH_USER_MODEL = "annotation.User"
 AUTH_PASSWORD_VALIDATORS = [

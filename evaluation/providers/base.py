@@ -22,6 +22,8 @@ PUBLIC_ADDRESSES: dict[str, str] = {
     Endpoint.Provider.ANTHROPIC: "https://api.anthropic.com",
 }
 SHORTEST_REAL_KEY = 16
+# No reply has more, and the database could not store the count.
+MOST_TOKENS = 2**31 - 1
 OUT_OF_CREDIT = re.compile("insufficient_quota|spend_limit|credit.balance|usage limits")
 TAKES_NO_IMAGES = re.compile(
     "image_url is only supported|image input is not supported|not a multimodal model|"
@@ -121,7 +123,9 @@ class Client(ABC):
             if body.get("error") and outcome_of_error(_error_in(raw)):
                 return self._read_error(200, raw, {})
             reply = self.read(body)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            if max(reply.input_tokens, reply.output_tokens) > MOST_TOKENS:
+                raise ValueError
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise LostReplyError(
                 "The reply is not the JSON that this provider sends.", raw=self._without_key(raw)
             ) from None
@@ -167,7 +171,7 @@ def text_in(content: Any, kind: str = "text") -> str:
 
 
 def _error_in(raw: str) -> dict[str, Any]:
-    with suppress(ValueError, AttributeError):
+    with suppress(ValueError, AttributeError, RecursionError):
         body = json.loads(raw)
         error = body.get("error", body)
         return error if isinstance(error, dict) else {"message": error}
