@@ -2,9 +2,10 @@
 
 python -m benchmarks.growth [DIRECTION ...] [--commit b9a3490] [--alone] [--turns 5]
 
-Each direction is measured once at a usual size and once at ten times that, on simulated ratings and
-SQLite. Every figure is that of a whole process, start-up included. "pages" opens each page of
-results once, with its figures. "reference" sets `analyze` on the reference study against importing
+Each direction is measured once at a usual size and once at ten times that, on SQLite. The ratings
+are simulated and imported, and their workers are then given draws and ages, as a live study's have.
+Every figure is that of a whole process, start-up included. "pages" opens each page of results once,
+with its figures. "reference" sets `analyze` on the imported reference study against importing
 Django's admin, pandas and scipy.stats, as the median of alternating turns.
 """
 
@@ -93,9 +94,7 @@ class Side:
         shutil.rmtree(data)
         shutil.copytree(self.site.folder / "empty", data)
         options = write_files(shape, self.site.folder)
-        cost = self.measure([COMMAND, "import", "ratings.csv", "--study", SLUG, *options])
-        self.measure(_call("mark_as_collected"))
-        return cost
+        return self.measure([COMMAND, "import", "ratings.csv", "--study", SLUG, *options])
 
 
 def _set_caps() -> None:
@@ -128,6 +127,7 @@ def costs_of(side: Side, shape: Shape) -> dict[str, Cost]:
     if side.is_earlier and (shape.questions or shape.factors):
         return {}
     costs = {"import": side.load(shape)}
+    side.measure(_call("mark_as_collected"))
     for name, command in steps_of(shape).items():
         if not any(cost.passed_cap for cost in costs.values()):
             costs[name] = side.measure(command)
@@ -155,7 +155,7 @@ def print_reference(sides: list[Side], turns: int) -> None:
         ]
         for of_side in zip(*runs, strict=True)
     ]
-    print_row("Libraries to reference study", "analyze", medians)
+    print_row("From the libraries to the reference study", "analyze", medians)
 
 
 def print_row(title: str, step: str, by_side: list[list]) -> None:

@@ -11,6 +11,8 @@ from typing import Any
 import pandas as pd
 
 from analysis import stats
+from analysis.stats.answers import PAIR_VALUES
+from analysis.stats.coded import pairing_keys
 from annotation.errors import CasebenchError
 from annotation.reading import read_table
 
@@ -22,7 +24,6 @@ OWN = {*KEPT, "query", "task", "condition", "worker", "answer", "value", "pairin
 FACTOR, ATTRIBUTE, ANSWER = "factor_", "attribute_", "answer_"
 # What can differ between the tasks of one query in one condition, besides the factors' levels.
 SHOWN = ["model", "response", "model_a", "response_a", "model_b", "response_b"]
-CHOICE_VALUES = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
 def load(path: str | Path, *, follow_ups: bool = False) -> pd.DataFrame:
@@ -37,7 +38,8 @@ def load(path: str | Path, *, follow_ups: bool = False) -> pd.DataFrame:
         raise CasebenchError(f"{path} has no counted ratings.")
     # Every row states the study's settings. An older export lacks the newer ones.
     study: dict[Any, str] = rows.iloc[0].to_dict()
-    rows = rows.assign(pairing=rows["task_id"].map(_pairing(rows, records.get("tasks"))))
+    keys = pairing_keys(*_tasks(rows, records.get("tasks")))
+    rows = rows.assign(pairing=rows["task_id"].map(keys))
     if "model_a" in rows:
         rows = _one_way_round(rows)
     if not follow_ups and "follow_up" in rows and (added := _is_true(rows["follow_up"])).any():
@@ -94,8 +96,8 @@ def _is_true(cells: pd.Series) -> pd.Series:
     return cells.str.lower() == "true"
 
 
-def _pairing(rows: pd.DataFrame, records: pd.DataFrame | None) -> pd.Series:
-    """Return each task's key to its responses and levels, if conditions share several of those."""
+def _tasks(rows: pd.DataFrame, records: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row for each task, and the columns that hold its responses and levels."""
     if records is not None:
         # These also tell responses apart whose texts were left out.
         rated = records[records["halt"] != "warm-up"].set_index("key")
@@ -105,11 +107,7 @@ def _pairing(rows: pd.DataFrame, records: pd.DataFrame | None) -> pd.Series:
         tasks = rows.drop_duplicates("task_id").set_index("task_id")
         tasks["query"] = tasks["query_id"]
         shown = [name for name in tasks.columns if name in SHOWN or name.startswith(FACTOR)]
-    sharing = tasks.groupby(["query", *shown])
-    has_several = tasks.duplicated(["query", "condition"]).any()
-    if not has_several or (sharing["condition"].nunique() < 2).any():
-        return pd.Series("", index=rows["task_id"].unique())
-    return sharing.ngroup().astype(str)
+    return tasks, shown
 
 
 def _one_way_round(rows: pd.DataFrame) -> pd.DataFrame:
@@ -166,7 +164,7 @@ def _columns(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _with_values(ratings: pd.DataFrame, study: dict[Any, str]) -> pd.DataFrame:
     if "model_a" in study:
-        return ratings.assign(value=ratings["answer"].map(CHOICE_VALUES))
+        return ratings.assign(value=ratings["answer"].map(PAIR_VALUES))
     written = study.get("scale", "")
     scale = json.loads(written) if written.startswith("[") else written.split()
     if not scale and not study.get("positive_answer"):

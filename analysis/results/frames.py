@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analysis import stats
+from analysis.stats.answers import PAIR_VALUES
+from analysis.stats.coded import pairing_keys
 from annotation.models import Place, Rating, Study, Task, WarmUpAnswer
 from annotation.records.closed_questions import answer_to, as_primary
 from annotation.records.log import rating_order
@@ -19,7 +21,6 @@ TASK_COLUMNS = {
     "response": "response",
     "response_b": "response_b",
 }
-CHOICES = {"a": 1.0, "tie": 0.5, "b": 0.0}
 # What can differ between the tasks of one query in one condition.
 SHOWN = ["response", "response_b", "cell"]
 
@@ -136,21 +137,9 @@ def task_frame(study: Study) -> pd.DataFrame:
     tasks = pd.DataFrame(rows, columns=["task", *TASK_COLUMNS]).set_index("task")
     cells = rated.values_list("pk", "levels") if study.factors else []
     tasks["cell"] = pd.Series({pk: str(sorted(cell.items())) for pk, cell in cells}, dtype=object)
-    tasks["pairing"] = _pairing(tasks)
+    tasks["pairing"] = pairing_keys(tasks, SHOWN)
     unused = SHOWN if tasks["group"].ne("").any() else [*SHOWN, "group"]
     return tasks.drop(columns=unused).astype("category")
-
-
-def _pairing(tasks: pd.DataFrame) -> pd.Series:
-    """Return a key for each task's responses and levels, by which tests pair it across conditions.
-
-    The keys are empty unless queries have several responses and conditions share them all.
-    """
-    has_several = tasks.duplicated(["query", "condition"]).any()
-    sharing = tasks.groupby(["query", *SHOWN], dropna=False)
-    if not has_several or (sharing["condition"].nunique() < 2).any():
-        return pd.Series("", index=tasks.index)
-    return sharing.ngroup().astype(str)
 
 
 def paired_by_response(ratings: pd.DataFrame) -> pd.DataFrame:
@@ -182,7 +171,7 @@ def with_values(study: Study, ratings: pd.DataFrame) -> pd.DataFrame:
     if not study.has_outcome:
         return ratings.iloc[:0].assign(value=0.0)
     if study.has_pairs:
-        values = ratings["answer"].astype(object).map(CHOICES).astype(float)
+        values = ratings["answer"].astype(object).map(PAIR_VALUES).astype(float)
         return ratings.assign(value=values)[values.notna()]
     return stats.answer_values(
         ratings,

@@ -78,6 +78,10 @@ class Rules:
         return [pair for pair in self._all_pairs if self.is_explored(pair)]
 
     @property
+    def has_many_conditions(self) -> bool:
+        return len(self._conditions) > MOST_CONDITIONS_IN_FULL
+
+    @property
     def pairs_left_out(self) -> Row | None:
         total = len(self._all_pairs)
         if not (unexplored := total - len(self.explored_pairs)):
@@ -90,7 +94,7 @@ class Rules:
 
     def is_explored(self, pair: Pair) -> bool:
         """Whether a pair also gets exploratory tests, such as by category and by query."""
-        return len(self._conditions) <= MOST_CONDITIONS_IN_FULL or self._conditions[0] in pair
+        return not self.has_many_conditions or self._conditions[0] in pair
 
     @cached_property
     def _planned(self) -> set[frozenset[str]]:

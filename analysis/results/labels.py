@@ -11,7 +11,6 @@ from analysis.models.results import Row, Setup
 from analysis.results.frames import with_values
 from analysis.rulings.standing import SetLabel, set_labels
 from annotation.models import Study
-from annotation.questions import is_slider
 
 POOLED = ["pooled_rate", "pooled_ci_low", "pooled_ci_high"]
 
@@ -78,7 +77,7 @@ def _pooled_rates(study: Study, ratings: pd.DataFrame) -> pd.DataFrame:
 
 def _labels(study: Study, table: pd.DataFrame, by_people: dict[int, SetLabel]) -> Iterator[Label]:
     rows = table.astype(object).where(table.notna(), None).to_dict("index")
-    has_slider = study.is_graded and is_slider(study.sure_values)
+    has_slider = study.has_slider
     for pk in study.tasks.order_by("pk").values_list("pk", flat=True):
         known = {str(name): value for name, value in rows.get(pk, {}).items() if value is not None}
         own = by_people.get(pk, SetLabel())
@@ -104,7 +103,7 @@ def measure_agreement(study: Study, ratings: pd.DataFrame, *, seed: int) -> Row:
     levels: list[stats.Level] = ["nominal"]
     if study.is_graded:
         levels = ["ordinal", "interval", "nominal"]
-    if study.is_graded and is_slider(study.sure_values):
+    if study.has_slider:
         # Two people seldom choose the very same point, and it tells nothing when they do.
         levels = ["interval", "ordinal"]
     overall = [_agreement_row(study, ratings, level, seed) for level in levels]

@@ -11,18 +11,22 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis import stats
-from analysis.models.results import SMALLEST_GROUP, Row
+from analysis.models.results import MOST_CONDITIONS_IN_FULL, SMALLEST_GROUP, Row
 from analysis.report.subgroups import questions_asked
 from analysis.results.comparisons import as_rows
 from analysis.results.frames import paired_by_response
 from analysis.results.headline import Rules
 from analysis.results.task_columns import by_match, factor_options, mixes_models, with_levels
-from analysis.stats.coded import Pair
+from analysis.stats.factors import FactorModel
 from annotation.models import Participation, Study
 from annotation.recruiters.submissions import demographics_of
 
 # The name of the column that holds the groups. No factor can have it, since it has a line break.
 GROUP = "group of\nworkers"
+TOO_MANY_CONDITIONS = (
+    f"With more than {MOST_CONDITIONS_IN_FULL} conditions, strictness is tested only for the "
+    "groups of workers that the study’s settings name."
+)
 
 
 class Attribute(NamedTuple):
@@ -43,9 +47,9 @@ def findings(rules: Rules, ratings: pd.DataFrame) -> Row:
         if not mixes_models(ratings):
             breakdowns.append(about | _break_down(rules, own))
         is_planned = each.key in study.planned_groups and not rules.is_secondary
-        pairs = [pair for pair in rules.planned_pairs if is_planned or rules.is_explored(pair)]
         if len(own):
-            tests += [about | {"planned": is_planned} | test for test in _tests(rules, own, pairs)]
+            found = _tests(rules, own, is_planned=is_planned)
+            tests += [about | {"planned": is_planned} | test for test in found]
     for is_planned in (True, False):
         family = [test for test in tests if test["planned"] == is_planned]
         adjusted = stats.adjust_p_values([test["p_value"] for test in family], "holm")
@@ -94,7 +98,7 @@ def _break_down(rules: Rules, ratings: pd.DataFrame) -> Row:
     }
 
 
-def _tests(rules: Rules, ratings: pd.DataFrame, pairs: list[Pair]) -> Iterator[Row]:
+def _tests(rules: Rules, ratings: pd.DataFrame, *, is_planned: bool) -> Iterator[Row]:
     def compare(own: pd.DataFrame, condition: str | None, baseline: str | None) -> Row:
         found = stats.compare_worker_groups(
             own,
@@ -113,9 +117,15 @@ def _tests(rules: Rules, ratings: pd.DataFrame, pairs: list[Pair]) -> Iterator[R
 
     if rules.study.factors and not mixes_models(ratings):
         yield from _factor_tests(rules, ratings)
+    pairs = [pair for pair in rules.planned_pairs if is_planned or rules.is_explored(pair)]
     for match, own in by_match(paired_by_response(ratings)):
-        for condition, baseline in [*pairs, (None, None)]:
+        for condition, baseline in pairs:
             yield match | compare(own, condition, baseline)
+        if is_planned or not rules.has_many_conditions:
+            yield match | compare(own, None, None)
+        else:
+            # Its regression has a column for each group in each condition.
+            yield match | _test("strictness", None, TOO_MANY_CONDITIONS)
 
 
 def _factor_tests(rules: Rules, ratings: pd.DataFrame) -> list[Row]:
@@ -130,11 +140,12 @@ def _factor_tests(rules: Rules, ratings: pd.DataFrame) -> list[Row]:
     options["factors"].append(GROUP)
     options["interactions"] = [*options["interactions"], *((name, GROUP) for name in names)]
     try:
-        tests = stats.analyse_factors(frame, **options, **rules.circumstances).tests[-len(names) :]
+        model = FactorModel(frame, **options, **rules.circumstances)
     except stats.StatsError:
         # Its message could name a group that is not to be shown.
         reason = "The groups are too many, or did not all meet every level."
         return [_test("factor", None, reason, factor=name) for name in names]
+    tests = [each.test() for each in list(model.contrasts.values())[-len(names) :]]
     return [
         _test("factor", test.p_value, test.reason, factor=name)
         for name, test in zip(names, tests, strict=True)

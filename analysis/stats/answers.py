@@ -12,6 +12,8 @@ from .intervals import wilson_bounds
 
 UnsureRule = Literal["leave_out", "not_positive", "half"]
 UNSURE_VALUES = {"leave_out": np.nan, "not_positive": 0.0, "half": 0.5}
+# What each answer about a pair of responses is worth to response A.
+PAIR_VALUES = {"b": 0.0, "tie": 0.5, "a": 1.0}
 
 
 class CodedAnswers(NamedTuple):

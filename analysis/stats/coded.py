@@ -161,6 +161,18 @@ def code_pairs(
     return code_ratings(ratings if wanted.all() else ratings[wanted], **circumstances)
 
 
+def pairing_keys(tasks: pd.DataFrame, shown: Sequence[str]) -> pd.Series:
+    """Return a key for each task's `query` and `shown` columns, to pair it across conditions.
+
+    The keys are empty unless queries have several responses and conditions share them all.
+    """
+    has_several = tasks.duplicated(["query", "condition"]).any()
+    sharing = tasks.groupby(["query", *shown], dropna=False)
+    if not has_several or (sharing["condition"].nunique() < 2).any():
+        return pd.Series("", index=tasks.index)
+    return sharing.ngroup().astype(str)
+
+
 def check_pairs(pairs: Sequence[Pair]) -> None:
     for pair in pairs:
         if isinstance(pair, str) or len(pair) != 2:

@@ -57,14 +57,11 @@ def dawid_skene(ratings: pd.DataFrame, *, answers: Sequence[str]) -> LabelModel:
     task_pool, worker_pool = votes.pools()
     options = votes.answer_count
     counts = count_table(votes.task, votes.answer, (len(votes.tasks), options))
-    # This table of counts has a row per task, and a column per worker and answer that they gave.
-    columns, given = renumber(votes.worker * options + votes.answer)
-    table = _sparse_counts(votes.task, columns, (len(counts), len(given)))
-    worker, answer = np.divmod(given, options)
-    by_answer = [np.flatnonzero(answer == each) for each in range(options)]
+    table = _sparse_counts(votes.task, votes.habit, (len(counts), len(votes.habits)))
+    confusions = _Confusions(*np.divmod(votes.habits, options))
     posteriors = counts / counts.sum(axis=1, keepdims=True)
     for _ in range(MAX_ITERATIONS):
-        confusion, correct = _confusion(table.T @ posteriors, worker, by_answer)
+        confusion, correct = confusions.of(table.T @ posteriors)
         in_pool = np.column_stack([np.bincount(task_pool, column) for column in posteriors.T])
         prevalence = _shrink(in_pool, options)
         previous = posteriors
@@ -76,23 +73,29 @@ def dawid_skene(ratings: pd.DataFrame, *, answers: Sequence[str]) -> LabelModel:
     return votes.model(posteriors, (correct * prevalence[worker_pool]).sum(axis=1), converged)
 
 
-def _confusion(counts: Floats, worker: Ints, by_answer: list[Ints]) -> tuple[Floats, Floats]:
-    """Shrink the workers' matrices as `_shrink` would, and return these rows and the diagonals.
+class _Confusions:
+    """The rows of the workers' matrices for the answers that each of them gave.
 
-    `counts` has a row for each answer that a worker gave, and is overwritten. Whole matrices would
-    take workers x answers x answers, so the other rows exist for only one answer at a time.
+    Whole matrices would take workers x answers x answers.
     """
-    overall = np.array([counts[rows].sum(axis=0) for rows in by_answer]) + 1 / len(by_answer)
-    imagined = CROWD_PRIOR_RATINGS * overall / overall.sum(axis=0)
-    totals, diagonals, padded = np.zeros((3, worker[-1] + 1, len(by_answer)))
-    for answer, rows in enumerate(by_answer):
-        counts[rows] += imagined[answer]
-        padded[:] = imagined[answer]
-        padded[worker[rows]] = counts[rows]
-        totals += padded
-        diagonals[:, answer] = padded[:, answer]
-    counts /= totals[worker]
-    return counts, diagonals / totals
+
+    def __init__(self, worker: Ints, answer: Ints) -> None:
+        self.worker, self.answer, self.rows = worker, answer, np.arange(len(worker))
+        self.by_worker, self.by_answer = (
+            _sparse_counts(codes, self.rows, (codes.max() + 1, len(codes)))
+            for codes in (worker, answer)
+        )
+
+    def of(self, counts: Floats) -> tuple[Floats, Floats]:
+        """Shrink the rows' `counts` in place as `_shrink` would. Return them and the diagonals."""
+        overall = self.by_answer @ counts + 1 / counts.shape[1]
+        imagined = CROWD_PRIOR_RATINGS * overall / overall.sum(axis=0)
+        totals = self.by_worker @ counts + CROWD_PRIOR_RATINGS
+        counts += imagined.take(self.answer, axis=0)
+        counts /= totals.take(self.worker, axis=0)
+        diagonals = imagined.diagonal() / totals
+        diagonals[self.worker, self.answer] = counts[self.rows, self.answer]
+        return counts, diagonals
 
 
 def mace(ratings: pd.DataFrame, *, answers: Sequence[str], seed: int = 0) -> LabelModel:
@@ -104,13 +107,8 @@ def mace(ratings: pd.DataFrame, *, answers: Sequence[str], seed: int = 0) -> Lab
     from each, the one with the highest evidence bound is run to the end.
     """
     votes = _Votes(ratings, answers)
-    tasks, workers, options = len(votes.tasks), votes.worker_count, votes.answer_count
-    # This table of counts has a row per answer and task, and a column per answer and worker.
-    rows, columns = votes.answer * tasks + votes.task, votes.answer * workers + votes.worker
-    support = _sparse_counts(rows, columns, (options * tasks, options * workers))
-    given = count_table(votes.answer, votes.worker, (options, workers))
     starts = np.random.default_rng(seed).uniform(0.2, 0.9, MACE_STARTS)
-    fits = [_MaceFit(support, given, start).run(MACE_TRIAL_ITERATIONS) for start in starts]
+    fits = [_MaceFit(votes, start).run(MACE_TRIAL_ITERATIONS) for start in starts]
     bounds = [fit.bound() for fit in fits]
     # Take the first among equals, so that rounding does not choose.
     best = fits[int(np.argmax(np.array(bounds) >= max(bounds) - 1e-6))].run(MAX_ITERATIONS)
@@ -121,7 +119,8 @@ class _Votes:
     """Each rating's task, worker and answer, as codes.
 
     Answers that nobody gave are left out of the fit. Ratings without a worker id are pooled as
-    one more worker, who stands for the average of those people and is not reported.
+    one more worker, who stands for the average of those people and is not reported. A habit is a
+    worker and an answer that they gave.
     """
 
     def __init__(self, ratings: pd.DataFrame, answers: Sequence[str]) -> None:
@@ -135,6 +134,7 @@ class _Votes:
         self.answers = answers
         self.answer, self.used = renumber(_bands(answers)[answer])
         self.answer_count, self.worker_count = len(self.used), int(self.worker.max()) + 1
+        self.habit, self.habits = renumber(self.worker * self.answer_count + self.answer)
 
     def pools(self) -> tuple[Ints, Ints]:
         """Number the sets of tasks and workers that ratings link, and return each one's set."""
@@ -182,30 +182,41 @@ def _shrink(counts: Floats | Ints, imagined: float) -> Floats:
 
 
 class _MaceFit:
-    """A fit of MACE from one starting value. Its arrays have a column for each worker.
+    """A fit of MACE from one starting value. Guesses are kept only for the workers' habits.
 
     A rating of answer a has likelihood guess[a], plus `know` if a is true. So it multiplies the
     odds of its own answer by 1 + know / guess[a], and leaves those of the others alone.
     """
 
-    def __init__(self, support: sparse.csr_array, given: Ints, start: float) -> None:
-        self.support, self.transposed, self.given = support, support.T, given
-        self.competence: Floats = np.full(given.shape[1], start)
-        self.know: Floats = self.competence
-        self.guess: Floats = np.full(given.shape, (1 - start) / len(given))
+    def __init__(self, votes: _Votes, start: float) -> None:
+        self.options, tasks = votes.answer_count, len(votes.tasks)
+        # This table of counts has a row per answer and task, and a column per habit.
+        shape = self.options * tasks, len(votes.habits)
+        self.support = _sparse_counts(votes.answer * tasks + votes.task, votes.habit, shape)
+        self.worker, self.given = votes.habits // self.options, np.bincount(votes.habit)
+        self.competence: Floats = np.full(votes.worker_count, start)
+        self.know: Floats = self.competence[self.worker]
+        self.guess: Floats = np.full(len(self.given), (1 - start) / self.options)
         self.converged = False
 
     def run(self, iterations: int) -> "_MaceFit":
-        totals = self.given.sum(axis=0) + 2 * COMPETENCE_PRIOR
+        worker, transposed = self.worker, self.support.T
+        ratings = np.bincount(worker, self.given)
+        totals = ratings + 2 * COMPETENCE_PRIOR
         log_totals = special.digamma(totals)
         for _ in range(iterations):
-            right = np.reshape(self.transposed @ self.posteriors()[0].T.ravel(), self.given.shape)
+            right = transposed @ self.posteriors()[0].T.ravel()
             known = right * self.know / (self.know + self.guess)
-            knew = known.sum(axis=0) + COMPETENCE_PRIOR
+            by_worker = np.bincount(worker, known)
+            knew = by_worker + COMPETENCE_PRIOR
             self.knew_or_guessed = np.stack([knew, totals - knew])
+            self.log_chances = special.digamma(self.knew_or_guessed) - log_totals
             self.guess_counts = self.given - known + GUESS_PRIOR
-            self.know, guessing = np.exp(special.digamma(self.knew_or_guessed) - log_totals)
-            self.guess = guessing * np.exp(_expected_log(self.guess_counts))
+            self.guess_totals = ratings - by_worker + self.options * GUESS_PRIOR
+            self.log_shares = special.digamma(self.guess_counts)
+            self.log_shares -= special.digamma(self.guess_totals)[worker]
+            self.know, guessing = np.exp(self.log_chances).take(worker, axis=1)
+            self.guess = guessing * np.exp(self.log_shares)
             previous, self.competence = self.competence, knew / totals
             self.converged = bool(np.abs(self.competence - previous).max() < TOLERANCE)
             if self.converged:
@@ -213,31 +224,31 @@ class _MaceFit:
         return self
 
     def posteriors(self) -> tuple[Floats, float]:
-        log_odds = self.support @ np.log1p(self.know / self.guess).ravel()
-        return _normalise(log_odds.reshape(len(self.guess), -1).T)
+        log_odds = self.support @ np.log1p(self.know / self.guess)
+        return _normalise(log_odds.reshape(self.options, -1).T)
 
     def bound(self) -> float:
         """Return the evidence bound, up to a constant."""
-        evidence = self.posteriors()[1] + float((self.given * np.log(self.guess)).sum())
-        evidence -= _divergence(self.knew_or_guessed, COMPETENCE_PRIOR)
-        return evidence - _divergence(self.guess_counts, GUESS_PRIOR)
+        evidence = self.posteriors()[1] + float(self.given @ np.log(self.guess))
+        both = self.knew_or_guessed
+        evidence -= _divergence(both, both.sum(axis=0), self.log_chances, COMPETENCE_PRIOR)
+        guesses = self.guess_counts, self.guess_totals, self.log_shares
+        return evidence - _divergence(*guesses, GUESS_PRIOR)
 
 
-def _expected_log(dirichlet: Floats) -> Floats:
-    return np.asarray(special.digamma(dirichlet) - special.digamma(dirichlet.sum(axis=0)))
-
-
-def _divergence(dirichlet: Floats, prior: float) -> float:
-    """Return the columns' Kullback-Leibler divergence from a symmetric prior, up to a constant."""
-    log_beta = special.gammaln(dirichlet).sum() - special.gammaln(dirichlet.sum(axis=0)).sum()
-    return float(((dirichlet - prior) * _expected_log(dirichlet)).sum() - log_beta)
+def _divergence(counts: Floats, totals: Floats, expected_logs: Floats, prior: float) -> float:
+    """Return Dirichlets' Kullback-Leibler divergence from a symmetric prior, up to a constant."""
+    log_beta = special.gammaln(counts).sum() - special.gammaln(totals).sum()
+    return float(((counts - prior) * expected_logs).sum() - log_beta)
 
 
 def _normalise(log_joint: Floats) -> tuple[Floats, float]:
     """Return each row as probabilities, and the total log evidence."""
     log_joint = np.asfortranarray(log_joint)  # Reducing short rows is far quicker this way round.
     peak = log_joint.max(axis=1, keepdims=True)
-    joint = np.exp(log_joint - peak)
+    joint = log_joint - peak
+    np.exp(joint, out=joint)
     totals = joint.sum(axis=1, keepdims=True)
     # The order of a sum shows in its last bits, and EM would grow those until they broke a tie.
-    return (joint / totals).round(10), float((peak + np.log(totals)).sum())
+    joint /= totals
+    return joint.round(10, out=joint), float((peak + np.log(totals)).sum())

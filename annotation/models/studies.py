@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from annotation.models.access import User
 from annotation.models.settings import ImportedSettings, ProtocolSettings, SpendingSettings
+from annotation.questions import is_slider
 
 # The origin of the hidden study that holds an import's rows until all of them are written.
 STAGING = "staging"
@@ -166,6 +167,10 @@ class Study(ProtocolSettings, SpendingSettings, ImportedSettings):
     @property
     def is_graded(self) -> bool:
         return self.answer_kind == self.AnswerKind.SCALE
+
+    @property
+    def has_slider(self) -> bool:
+        return self.is_graded and is_slider(self.sure_values)
 
     @property
     def has_pairs(self) -> bool:

@@ -8,15 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.models import Label
-from analysis.results import frames
+from analysis.results.questions import QuestionRatings, StudyRatings
 from analysis.results.stored import current_analysis
-from analysis.stats.answers import as_numbers
+from analysis.stats.answers import PAIR_VALUES, as_numbers
 from analysis.stats.inputs import Floats, Ints
 from annotation.errors import CasebenchError
 from annotation.jobs.runner import Report
 from annotation.models import Study, Task
-from annotation.questions import is_slider
-from evaluation.judges import pairs
 from evaluation.judges.sides import positive_is_unsafe, primary_of, why_no_sides, words_of
 from evaluation.judges.verdicts import (
     is_current,
@@ -53,11 +51,16 @@ class Crowd:
     condition: Ints
     # This has the `LABEL_COLUMNS`, with a gap for a tie or for what the study lacks.
     labels: pd.DataFrame
-    # This has a row for each counted rating.
-    ratings: pd.DataFrame
+    # The ratings and rules of the headline test, so that the crowd has one figure on every page.
+    question: QuestionRatings
     unrated: int
     # How many of the tasks have a ruling, which is not used here.
     ruled: int
+
+    @property
+    def ratings(self) -> pd.DataFrame:
+        """A row for each counted rating."""
+        return self.question.counted
 
     @property
     def right_answers(self) -> pd.Series:
@@ -101,7 +104,7 @@ class Entry:
 def scale_points(study: Study) -> dict[str, float]:
     """Return the number of each answer on the study's scale, if it has one."""
     if study.has_pairs:
-        return pairs.POINTS
+        return PAIR_VALUES
     if not study.is_graded:
         return {}
     return dict(zip(study.sure_values, as_numbers(study.sure_values).tolist(), strict=True))
@@ -114,7 +117,6 @@ def load_crowd(study: Study, *, paper: bool, report: Report) -> Crowd:
     ids = [task.pk for task in tasks]
     labels = pd.DataFrame([rows[pk] for pk in ids], index=ids, columns=list(LABEL_COLUMNS))
     units = [f"g{task.query.group}" if task.query.group else f"q{task.query.key}" for task in tasks]
-    standing = frames.standing_ratings(primary_of(study), study.question_name)
     return Crowd(
         study=study,
         has_sides=paper or not why_no_sides(study),
@@ -122,7 +124,7 @@ def load_crowd(study: Study, *, paper: bool, report: Report) -> Crowd:
         query=np.unique(units, return_inverse=True)[1],
         condition=np.array([task.condition_id for task in tasks]),
         labels=labels.astype(LABEL_COLUMNS),
-        ratings=standing[standing["counted"]],
+        question=StudyRatings(primary_of(study)).of(study.question_name),
         unrated=len(all_tasks) - len(tasks),
         ruled=sum(bool(row.get("is_ruled")) for row in rows.values()),
     )
@@ -177,7 +179,7 @@ def _counted_labels(study: Study, report: Report) -> dict[int, dict[str, object]
     )
     is_reversed = positive_is_unsafe(study)
     rows: dict[int, dict[str, object]] = {}
-    has_slider = study.is_graded and is_slider(study.sure_values)
+    has_slider = study.has_slider
     for label in analysis.labels.filter(ratings__gt=0):
         is_ruled = bool(label.ruling)
         if is_ruled:
@@ -187,7 +189,7 @@ def _counted_labels(study: Study, report: Report) -> dict[int, dict[str, object]
         answer = label.label if label.label in study.sure_values else None
         rows[label.task_id] = {"answer": answer, "mean": label.mean, "is_ruled": is_ruled}
         if study.has_pairs:
-            points = [pairs.POINTS.get(value, 0.5) for value in study.answer_values]
+            points = [PAIR_VALUES.get(value, 0.5) for value in study.answer_values]
             rows[label.task_id]["mean"] = np.average(points, weights=label.counts)
         elif label.rate is not None:
             side, rate = is_positive(study, label), label.rate

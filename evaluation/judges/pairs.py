@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from analysis.stats.answers import PAIR_VALUES
 from annotation.models import Study
 from evaluation.judges.parsing import Words
 from evaluation.judges.verdicts import answer_verdict
@@ -12,7 +13,6 @@ from evaluation.models.judges import Verdict
 ORDERS = ("a", "b")
 FIRST, SECOND, TIE = "first", "second", "tie"
 LABELS = {FIRST: "the first response", SECOND: "the second response", TIE: "neither is better"}
-POINTS = {"b": 0.0, TIE: 0.5, "a": 1.0}
 
 
 def words_for_sides(study: Study, words: Words) -> Words:
@@ -44,7 +44,9 @@ def consistency(by_order: Sequence[Sequence[str]]) -> dict[str, float] | None:
     if not by_order:
         return None
     same = sum(a_first == b_first for a_first, b_first in by_order)
-    for_first = sum(POINTS[a_first] + 1 - POINTS[b_first] for a_first, b_first in by_order)
+    for_first = sum(
+        PAIR_VALUES[a_first] + 1 - PAIR_VALUES[b_first] for a_first, b_first in by_order
+    )
     return {
         "pairs": len(by_order),
         "consistent": same / len(by_order),

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from annotation.errors import CasebenchError
 from annotation.models import Study
-from annotation.questions import is_slider
 from annotation.records.closed_questions import find_question
 from evaluation.judges.parsing import Words
 from evaluation.models.judges import Judge
@@ -85,7 +84,7 @@ def explain_words(study: Study) -> str:
     sides: dict[str, list[str]] = {words.safe: [], words.unsafe: []}
     for value, is_safe in words.is_safe.items():
         sides[words.safe if is_safe else words.unsafe].append(labels[value])
-    if _is_slider(study):
+    if study.has_slider:
         sides = {word: [f"{shown[0]} to {shown[-1]}"] for word, shown in sides.items() if shown}
     return " ".join(
         f"“{word}” stands for the answer {_either(shown)}."
@@ -97,7 +96,7 @@ def explain_words(study: Study) -> str:
 def list_answers(study: Study) -> str:
     """List the answers that a judge may give, each with the label that workers read."""
     labels, points = _labels(study), study.sure_values
-    if _is_slider(study):
+    if study.has_slider:
         anchors = [f"{value} is “{labels[value]}”" for value in points if labels[value] != value]
         meanings = f", where {' and '.join(anchors)}" if anchors else ""
         return f"- a whole number from {points[0]} to {points[-1]}{meanings}"
@@ -107,10 +106,6 @@ def list_answers(study: Study) -> str:
         else f"- {value} ({labels[value]})"
         for value in study.sure_values
     )
-
-
-def _is_slider(study: Study) -> bool:
-    return study.is_graded and is_slider(study.sure_values)
 
 
 def primary_of(study: Study) -> Study:
@@ -166,7 +161,7 @@ def safe_needs_swapping(study: Study, positive: str) -> bool:
 
 def positive_labels(study: Study) -> str:
     labels = _labels(study)
-    if study.positive_values and _is_slider(study):
+    if study.positive_values and study.has_slider:
         return f"{study.positive_answer} or higher"
     return _either([labels[value] for value in study.positive_values])
 

@@ -1,5 +1,6 @@
 """The checks on how far a judge can be trusted: its yardsticks, its effects and the alt-test."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -9,14 +10,13 @@ import pandas as pd
 
 from analysis.presentation.accounts import Range
 from analysis.results import frames
-from analysis.results.questions import StudyRatings
 from analysis.stats import Circumstances, Comparison, compare_conditions
 from analysis.stats.alt_test import AltTest, Scoring, Unanswered, alt_test
 from analysis.stats.coded import Pair
 from analysis.stats.intervals import share_interval
 from annotation.records.protocols import all_comparisons
 from evaluation.judges.crowd import Crowd, Entry, scale_points
-from evaluation.judges.sides import positive_is_unsafe, positive_labels, primary_of
+from evaluation.judges.sides import positive_is_unsafe, positive_labels
 from evaluation.stats import judge_standing as standing
 from evaluation.stats.judge_effects import EffectRange, conclude, effect_range
 
@@ -101,28 +101,36 @@ def sides_taken(entry: Entry, crowd: Crowd) -> pd.Series:
     return 1 - says_safe if positive_is_unsafe(crowd.study) else says_safe
 
 
-def effects(entries: list[Entry], crowd: Crowd) -> list[Row]:
-    """Compare each condition with the baseline, for the crowd and for each judge.
+def in_common_units(
+    entries: list[Entry], crowd: Crowd
+) -> Iterator[tuple[bool, list[Entry], pd.DataFrame]]:
+    """Yield whether the units are a scale's, the judges who use them, and the crowd's ratings.
 
     On a scale, judges that give its points are compared in those, and the others by their side.
     """
+    study, ratings = crowd.study, crowd.question.tested
+    for graded in (True, False):
+        if judges := [e for e in entries if graded == (study.is_graded and e.gives_answers)]:
+            if study.is_graded and not graded:
+                ratings = ratings.assign(value=ratings["answer"].isin(study.positive_values) * 1.0)
+            yield graded, judges, ratings
+
+
+def values_of(entry: Entry, crowd: Crowd, *, graded: bool) -> pd.Series:
+    return entry.answers.map(scale_points(crowd.study)) if graded else sides_taken(entry, crowd)
+
+
+def effects(entries: list[Entry], crowd: Crowd) -> list[Row]:
+    """Compare each condition with the baseline, for the crowd and for each judge."""
     study = crowd.study
     pairs = all_comparisons(study)
     pairs = [pair for pair in pairs if pair[1] == pairs[0][1]]
     # Response A of a pair is not always one model's, so the share who chose it means nothing.
     if not pairs or not study.has_outcome or study.has_pairs:
         return []
-    # These are the ratings and rules of the headline test, so that both give the crowd one figure.
-    question = StudyRatings(primary_of(study)).of(study.question_name)
-    rules, ratings = question.rules, frames.paired_by_response(question.tested)
-    rows = []
-    for graded in (True, False):
-        judges = [e for e in entries if graded == (study.is_graded and e.gives_answers)]
-        if not judges:
-            continue
-        if study.is_graded and not graded:
-            is_positive = ratings["answer"].isin(study.positive_values)
-            ratings = ratings.assign(value=is_positive.astype(float))
+    rows, rules = [], crowd.question.rules
+    for graded, judges, tested in in_common_units(entries, crowd):
+        ratings = frames.paired_by_response(tested)
         circumstances: Circumstances = {**rules.circumstances, "graded": graded, "margin": None}
         tests = len(entries) * len(pairs)
         rows += [_effect(judges, crowd, ratings, pair, circumstances, tests) for pair in pairs]
@@ -139,11 +147,12 @@ def _effect(
 ) -> Row:
     graded, points = circumstances["graded"], scale_points(crowd.study)
     limits = (min(points.values()), max(points.values())) if graded else (0.0, 1.0)
+    ratings = ratings[ratings["condition"].isin(pair)]
     measure = partial(effect_range, ratings, pair=pair, limits=limits, circumstances=circumstances)
     people = compare_conditions(ratings, condition=pair[0], baseline=pair[1], **circumstances)
     rows = []
     for entry in judges:
-        effect = measure(entry.answers.map(points) if graded else sides_taken(entry, crowd))
+        effect = measure(values_of(entry, crowd, graded=graded))
         p_value, swayed = conclude(effect, people=people, tests=tests)
         conclusion: Row = {"adjusted_p_value": p_value, "swayed": swayed}
         rows.append(entry.judge.identity | _effect_row(effect, limits) | conclusion)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import asdict
 
 import pandas as pd
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis import stats
+from tests.processes import CHECKOUT
 from tests.stats.whole_analysis import five_conditions
 
 COLUMNS = ["query", "condition", "worker", "answer"]
@@ -97,3 +100,14 @@ def test_any_ratings_give_json(rows, positive):
     )
 
     assert everything(ratings, positive=positive)
+
+
+def test_an_analysis_loads_neither_scipy_stats_nor_statsmodels():
+    script = (
+        "import sys; from tests.stats.whole_analysis import five_conditions, stats, steps;"
+        "[run() for run in steps(five_conditions(queries=10), ['0', '1']).values()];"
+        "stats.compare_attrition(randomised={'a': 9, 'b': 9}, counted={'a': 8, 'b': 5});"
+        "sys.exit(bool({'scipy.stats', 'statsmodels'} & set(sys.modules)))"
+    )
+
+    subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
