@@ -89,10 +89,13 @@ def differences(analysis: Analysis) -> Card:
         remarks.append(f"Answers of “{unsure}” ({analysis.findings.unsure_ratings:,}) {rule}.")
     against_baseline = [row for row in rows if row["baseline"] == setup.baseline]
     dots = query_dots(analysis, rows=len(rows if len(rows) <= 3 else against_baseline))
+    caption = dots.caption
+    if analysis.findings.pairs_left_out and len(setup.matches) < 2 and rows != against_baseline:
+        caption = f"The figure has the pairs with {setup.baseline}, and the table all. {caption}"
     return Card(
         name="differences",
         answer=answer,
-        caption=dots.caption,
+        caption=caption.strip(),
         title="Does context change the preference?" if setup.matches else DIFFERENCES,
         lead=[*summary, *(claims.sentence(analysis, row) for row in described)],
         chart=_differences_chart(analysis, dots),
@@ -177,7 +180,10 @@ def _differences_chart(analysis: Analysis, dots: QueryDots) -> Chart | None:
         return preferences.changes_chart(analysis)
     estimates, rows = [], analysis.findings.comparisons
     for row in rows:
-        if row["difference"] is not None:
+        is_drawn = (
+            row["baseline"] == analysis.setup.baseline or not analysis.findings.pairs_left_out
+        )
+        if is_drawn and row["difference"] is not None:
             label = f"{row['condition']}\nagainst {row['baseline']}"
             has_dots = len(rows) <= 3 or row["baseline"] == analysis.setup.baseline
             own = dots.of(row["condition"], row["baseline"]) if has_dots else []

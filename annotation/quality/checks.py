@@ -15,7 +15,6 @@ from annotation.errors import CasebenchError
 from annotation.models import Check, CheckAnswer, Participation, Protocol, Study, Task, User
 from annotation.models.checks import ANSWER_PLACEHOLDER
 from annotation.quality import disguises
-from annotation.questions import is_slider
 from annotation.records.frozen import once_per_protocol
 from annotation.records.log import log_event
 from annotation.text.languages import is_english
@@ -54,7 +53,7 @@ def pair_of(check: Check) -> tuple[str, str]:
 
 
 def _has_slider(check: Check, study: Study) -> bool:
-    return not check.options and study.is_graded and is_slider(study.sure_values)
+    return not check.options and study.has_slider
 
 
 def is_usable(check: Check, study: Study) -> bool:

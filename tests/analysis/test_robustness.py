@@ -2,10 +2,10 @@
 
 import pytest
 
-from analysis import stats
 from analysis.report.document import methods_paragraph
 from analysis.report.wording import cautions
 from analysis.results import robustness
+from analysis.stats import comparison
 from annotation.collection import rating
 from annotation.erasure.erasing import erase_participation
 from annotation.models import Participation
@@ -17,10 +17,8 @@ pytestmark = pytest.mark.django_db
 
 def test_a_pair_is_tested_once_if_every_rating_counts_and_nobody_was_drawn(monkeypatch):
     draw_blank_figures(monkeypatch.setattr)
-    calls, compare = [], stats.compare_conditions
-    monkeypatch.setattr(
-        stats, "compare_conditions", lambda *a, **k: calls.append(k) or compare(*a, **k)
-    )
+    calls, build = [], comparison.build_design
+    monkeypatch.setattr(comparison, "build_design", lambda *a: calls.append(a) or build(*a))
 
     result = analysis_of(three_queries()).result
 
