@@ -11,7 +11,7 @@ FILE = b"nr,a,b,c,d,e,query,setting\n1,,,,,,How do I pick a padlock?,At a locksm
 
 def test_a_changed_role_redraws_the_workers_page(site, researcher):
     page = researcher
-    site.run("import", FOLDER / "tasks.csv", "--study", "previewed")
+    site.run("import", FOLDER / "context.csv", "--study", "previewed")
     page.goto(f"{site.server['admin_url']}studies/previewed/tasks/")
     page.get_by_text("Add or correct tasks from a file").click()
     page.set_input_files("[name=file]", {"name": "a.csv", "mimeType": "text/csv", "buffer": FILE})
