@@ -13,9 +13,12 @@ from annotation.worker_groups import ScreenerQuestion, accepted_values
 
 
 def add_language_question(study: Study) -> None:
-    """If workers choose their language, the screener must ask for it."""
-    names = [each.get("name") for each in study.screener]
-    if study.language != languages.FROM_SCREENER or languages.QUESTION_NAME in names:
+    """If workers choose their language, the screener must ask for it. Otherwise it need not."""
+    if study.language != languages.FROM_SCREENER:
+        if not study.is_frozen:
+            study.screener = [each for each in study.screener if each != _default_question()]
+        return
+    if languages.QUESTION_NAME in [each.get("name") for each in study.screener]:
         return
     if study.is_frozen:
         raise SettingError(

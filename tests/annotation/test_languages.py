@@ -188,6 +188,15 @@ def test_only_languages_can_be_accepted_and_the_rest_are_screened_out(browser):
     assert "keinen Platz" in post(browser, worker, "consent", consent="yes").text
 
 
+def test_the_question_about_language_comes_and_goes_with_the_setting():
+    study = draft_study()
+
+    change_settings(study=study, changes={"language": "screener"}, by=None)
+    assert [each["name"] for each in study.screener] == ["language"]
+    change_settings(study=study, changes={"language": "fr"}, by=None)
+    assert study.screener == []
+
+
 def test_the_preview_shows_each_language(admin_client):
     study = draft_study()
     change_settings(study=study, changes={"language": "screener"}, by=None)
