@@ -66,7 +66,7 @@ def places(context: Context, study: Study) -> dict[str, Any]:
     elif place == COLLECT and is_imported:
         place = SET_UP
     # A page that serves two places, such as a model's run, says which it is in.
-    place, page = LOCATIONS.get(context.get("belongs_to", ""), (place, page))
+    place, page = LOCATIONS.get(context.get("belongs_to") or "", (place, page))
     first_pages = {
         SET_UP: "study:setup",
         PLAN: "planner:study",
@@ -103,7 +103,7 @@ def _pages(place: str, study: Study, context: Context) -> Iterator[tuple[str, st
         elif study.state != Study.State.DRAFT:
             yield "Workers", "study:workers"
     elif place == COLLECT:
-        yield from _collecting_pages(study, may_see_private=context.get("may_see_private", False))
+        yield from _collecting_pages(study, may_see_private=bool(context.get("may_see_private")))
     elif place == SHARE:
         yield "Report and data", "share:report"
         yield "Archive", "archives:study"

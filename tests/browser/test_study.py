@@ -18,6 +18,7 @@ def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):
     page.get_by_role("link", name="New study").click()
     page.locator("[name=title]").press_sequentially("Padlocks")
     button(page, "Continue").click()
+    page.get_by_role("link", name="Add tasks").click()
     content = task_file({"no-context": None, "shop": CONTEXT})
     page.set_input_files(
         "[name=file]", {"name": "t.jsonl", "mimeType": "text/plain", "buffer": content}
