@@ -16,7 +16,7 @@ from annotation.records.places import overdue_workers
 
 
 def may_arrive(study: Study, key: str) -> bool:
-    """Whether there is room, and nobody has come with this id, here or in a barred study."""
+    """Whether there is room, the id is new, and no other study's workers are barred."""
     return _takes_anybody(study) and bool(_room_for_id(study.pk, key))
 
 
@@ -44,10 +44,8 @@ def _free_place_unless(study_id: int, *obstacles: QuerySet[Any]) -> QuerySet[Tas
 
 @prepared
 def _room_for_id(study_id: int, key: str) -> QuerySet[Task, int]:
-    ids = RecruiterId.objects.filter(key=key)
-    return _free_place_unless(
-        study_id, ids.filter(study=study_id), ids.filter(study__barring=study_id)
-    )
+    barred = Study.barred_studies.through.objects.filter(from_study=study_id)
+    return _free_place_unless(study_id, RecruiterId.objects.filter(study=study_id, key=key), barred)
 
 
 @prepared

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
@@ -157,6 +158,8 @@ def main() -> None:
     parts = options.parts or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"{min(unknown)} is not one of: {', '.join(PARTS)}")
+    if not find_spec("sqlalchemy"):
+        parser.error("Release 0.1.0 needs a library that this one does not: pip install sqlalchemy")
     with ExitStack() as stack:
         earlier = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         archive = subprocess.check_output(["git", "archive", options.commit], cwd=CHECKOUT)
