@@ -15,17 +15,15 @@ class TooManyMiddleware(MiddlewareMixin):
     """Tell whoever reaches a rate limit how long to wait."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return too_many_page(request, error) if isinstance(error, limits.RateLimitReached) else None
-
-
-def too_many_page(request: HttpRequest, error: limits.RateLimitReached) -> HttpResponse:
-    context = {
-        "minutes": math.ceil(error.retry_after / 60),
-        "is_arrival": error.limit == limits.arrivals(),
-    }
-    response = worker_page(request, "too_many", context, status=429)
-    response["Retry-After"] = str(error.retry_after)
-    return mark_private(response)
+        if not isinstance(error, limits.RateLimitReached):
+            return None
+        context = {
+            "minutes": math.ceil(error.retry_after / 60),
+            "is_arrival": error.limit == limits.arrivals(),
+        }
+        response = worker_page(request, "too_many", context, status=429)
+        response["Retry-After"] = str(error.retry_after)
+        return mark_private(response)
 
 
 class ButtonAddressMiddleware(MiddlewareMixin):

@@ -5,7 +5,6 @@ from casebench_site import environment
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "casebench_site.shortcut.WorkersShortcutMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
