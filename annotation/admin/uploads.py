@@ -64,7 +64,7 @@ def _imported(upload: Upload, summary: dict[str, Any]) -> str:
     said = f"Imported {upload}: {count(summary['tasks'], 'task')} ({summary['new_tasks']:,} new)"
     if summary["ratings"]:
         said += f", with {count(summary['ratings'], 'rating')} ({summary['new_ratings']:,} new)"
-    return f"{said}. {summary['outcome']}".strip()
+    return f"{said}. {summary.get('outcome', '')}".strip()
 
 
 def _go_on(study: Study, summary: dict[str, Any]) -> HttpResponse:

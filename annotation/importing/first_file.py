@@ -32,6 +32,9 @@ def first_file_settings(
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the settings that change, and what to tell the researcher about the difference."""
     goal, notes = _goal_with(Goal(study.goal), dataset)
+    if study.factors and notes == [NO_FACTORS]:
+        # Its vignettes are written already, and these are their queries.
+        notes = []
     before, after = goal_settings(study.goal), {} if keeps_ratings else goal_settings(goal)
     plain = Study()
     changes = {
