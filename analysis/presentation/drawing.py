@@ -104,7 +104,9 @@ def _draw_intervals(figure: "Figure", chart: IntervalChart | GroupedChart) -> No
         axes.axvspan(-chart.band * scale, chart.band * scale, color=COLOURS[2], alpha=0.15, lw=0)
     if chart.limits:
         axes.set_xlim(chart.limits[0] * scale, chart.limits[1] * scale)
-    keys = [(name, {"color": own, "marker": shape}) for name, (own, shape) in styles.items()]
+    keys: list[tuple[str, Any]] = [
+        (name, {"color": own, "marker": shape}) for name, (own, shape) in styles.items()
+    ]
     if chart.legend:
         keys = list(zip(chart.legend, [{"color": COLOURS[0], "marker": "o"}, RING], strict=True))
     if any(each.dots for _, estimates in rows for each in estimates):
