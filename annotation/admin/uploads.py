@@ -86,12 +86,12 @@ def _task_as_shown(request: HttpRequest, study: Study, preview: dict[str, Any]) 
     if not (task := preview.get("task")):
         raise Http404
     stated = preview.get("stated") or {}
+    if not stated or awaits_first_file(study):
+        _suit_in_memory(study, task)
     if stated and stated["answers"] != study.answer_values:
         study.answers = [{"value": answer, "label": answer} for answer in stated["answers"]]
         study.answer_kind = Study.AnswerKind.SCALE if stated["scale"] else Study.AnswerKind.CHOICES
         study.unsure_answer = stated["unsure"] or ""
-    if not stated:
-        _suit_in_memory(study, task)
     with in_preview_language(request, study):
         item = Item(
             query=task["query"],

@@ -15,6 +15,7 @@ def test_a_changed_role_redraws_the_workers_page(site, researcher):
     page.goto(f"{site.server['admin_url']}studies/previewed/tasks/")
     page.get_by_text("Add or correct tasks from a file").click()
     page.set_input_files("[name=file]", {"name": "a.csv", "mimeType": "text/csv", "buffer": FILE})
+    expect(page.locator("form:has([name=file]) [type=text]")).to_have_value("a.csv")
     page.locator("form:has([name=file]) button.primary").click()
     shown = page.frame_locator("iframe").locator("main")
     expect(shown).to_contain_text("How do I pick a padlock?")
