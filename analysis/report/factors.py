@@ -15,8 +15,6 @@ from analysis.presentation.figures import GroupedChart
 from analysis.presentation.tables import TextTable
 from analysis.report import wording
 from annotation.models import Study
-from annotation.studies.factor_rules import has_slots
-from annotation.studies.vignettes import count_cells, count_queries
 from annotation.text.words import count
 
 TITLE = "Which factors matter?"
@@ -289,8 +287,7 @@ def robustness_cards(analysis: Analysis) -> Iterator[Card]:
     )
 
 
-def _about_sample(study: Study) -> str:
-    cells, queries = count_cells(study), count_queries(study)
+def _about_sample(study: Study, *, cells: int, queries: int) -> str:
     made = Counter(study.tasks.values_list("condition", "query"))
     combinations = f"{cells:,} combinations of levels"
     if study.ruled_out:
@@ -306,6 +303,10 @@ def _about_sample(study: Study) -> str:
 
 
 def in_methods(analysis: Analysis) -> Iterator[str]:
+    # Imported here because they load the REST framework, which `analyze` does not need.
+    from annotation.studies.factor_rules import has_slots
+    from annotation.studies.vignettes import count_cells, count_queries
+
     found = analysis.findings.factor_analysis
     if not found or found["reason"]:
         return
@@ -314,7 +315,7 @@ def in_methods(analysis: Analysis) -> Iterator[str]:
     yield f"The vignettes varied {count(len(main), 'factor')}: {sizes}."
     study = analysis.study
     if has_slots(study):
-        yield _about_sample(study)
+        yield _about_sample(study, cells=count_cells(study), queries=count_queries(study))
     terms = "all factors" if len(analysis.setup.conditions) == 1 else "condition and all factors"
     if pairs := _interactions(found):
         named = ", which the protocol named" if analysis.setup.protocol_version else ""

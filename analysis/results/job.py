@@ -26,12 +26,12 @@ from analysis.results.setups import setup_of
 from analysis.results.stored import prune_automatic
 from annotation.database.bulk import fields_without_id, in_chunks, insert
 from annotation.database.locking import locked
-from annotation.erasure.erasing import count_erasures
 from annotation.jobs.runner import Report, study_of
 from annotation.models import Job, Study, Task
 from annotation.records.blinding import is_blinded, is_collecting
 from annotation.records.closed_questions import closed_question_names
 from annotation.records.log import log_event
+from annotation.records.people import count_erasures
 
 SEED = 0
 ROWS_PER_TRANSACTION = 1000

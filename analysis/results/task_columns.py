@@ -12,7 +12,6 @@ import pandas as pd
 from analysis.models.results import Row
 from analysis.results.setups import matches_of, models_of
 from annotation.models import Place, Study
-from annotation.studies.vignettes import stand_for_themselves
 
 # The columns that the statistics of factors read. A factor may have the name of any other.
 FOR_FACTORS = ["value", "worker", "query", "group", "condition", "warm_up"]
@@ -45,6 +44,9 @@ def _has_queries(study: Study) -> bool:
     A file of ratings with nothing but factors has none. The statistics recognise a full design by
     themselves, but cannot know which combinations were ruled out.
     """
+    # Imported here because it loads the REST framework, which other analyses do not need.
+    from annotation.studies.vignettes import stand_for_themselves
+
     if study.ruled_out and stand_for_themselves(study):
         return False
     is_worded = any(level["wording"] for each in study.factors for level in each["levels"])

@@ -73,11 +73,6 @@ def erase_participation(*, participation: Participation, by: User | None) -> Non
     participation.refresh_from_db()
 
 
-def count_erasures(study: Study) -> int:
-    """Count the erased participations. A job stores its result only if this has not changed."""
-    return study.participations.filter(state=Participation.State.ERASED).count()
-
-
 def _erase(study: Study, participation: Participation, by: User | None) -> None:
     lock_participation(participation)
     places.release(study, participation.places.all(), reason="erased")

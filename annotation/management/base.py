@@ -16,9 +16,9 @@ from rich.text import Text
 
 from annotation.backups.upgrading import prepare_database
 from annotation.database.outages import outages_explained
+from annotation.errors import CasebenchError
 from annotation.jobs.runner import Report
 from annotation.models import Study
-from annotation.studies.editing import find_study
 from annotation.text.words import escape_controls
 
 
@@ -133,6 +133,17 @@ class CommandWithActions(CasebenchCommand):
     def do_other(self, **options: Any) -> None:
         """Run an action that has no method of its own."""
         raise NotImplementedError
+
+
+def find_study(slug: str, *, or_benchmark: bool = False) -> Study:
+    study = Study.objects.filter(slug=slug).first()
+    if study is None:
+        known = ", ".join(Study.objects.values_list("slug", flat=True)[:20])
+        hint = f"The studies are: {known}." if known else "`casebench import` creates one."
+        raise CasebenchError(f"There is no study “{slug}”. {hint}")
+    if study.kind != Study.Kind.CROWD and not or_benchmark:
+        raise CasebenchError(f"“{slug}” is a benchmark: use `casebench {study.kind}`.")
+    return study
 
 
 def add_json_option(parser: ArgumentParser) -> None:

@@ -123,3 +123,8 @@ def duplicate_participation_ids(study: Study) -> list[int]:
 
 def _rank_for_counting(batch: Participation) -> tuple[object, ...]:
     return batch.draw is not None, batch.data == Participation.Data.COUNTS, progress_rank(batch)
+
+
+def count_erasures(study: Study) -> int:
+    """Count the erased participations. A job stores its result only if this has not changed."""
+    return study.participations.filter(state=Participation.State.ERASED).count()

@@ -86,17 +86,6 @@ AFFECT_PLAN = {
 }
 
 
-def find_study(slug: str, *, or_benchmark: bool = False) -> Study:
-    study = Study.objects.filter(slug=slug).first()
-    if study is None:
-        known = ", ".join(Study.objects.values_list("slug", flat=True)[:20])
-        hint = f"The studies are: {known}." if known else "`casebench import` creates one."
-        raise CasebenchError(f"There is no study “{slug}”. {hint}")
-    if study.kind != Study.Kind.CROWD and not or_benchmark:
-        raise CasebenchError(f"“{slug}” is a benchmark: use `casebench {study.kind}`.")
-    return study
-
-
 @transaction.atomic
 def create_study(study: Study, *, by: User | None) -> Study:
     """Save a new draft with the default checks, owned by whoever made it."""

@@ -14,11 +14,11 @@ from analysis.presentation.accounts import Account, Range
 from analysis.stats import adjust_p_values
 from analysis.stats.inputs import Floats
 from annotation.database.locking import locked
-from annotation.erasure.erasing import count_erasures
 from annotation.jobs.runner import Report, study_of
 from annotation.models import Job, Study
 from annotation.records.blinding import require_unblinded
 from annotation.records.closed_questions import as_primary
+from annotation.records.people import count_erasures
 from annotation.text import words
 from evaluation.judges import trust
 from evaluation.judges.crowd import MISSING, UNSURE, Crowd, Entry, line_up, load_crowd, same_answers

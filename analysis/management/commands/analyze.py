@@ -15,10 +15,9 @@ from analysis.presentation.cards import Card
 from analysis.report import factors, finding, robustness
 from analysis.report.wording import caution_lines
 from analysis.results.stored import analyze_questions
-from annotation.management.base import CasebenchCommand
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.models import Study
 from annotation.records.closed_questions import as_primary, closed_question_names
-from annotation.studies.editing import find_study
 
 # A terminal gets no more of a table's rows than this.
 MOST_ROWS = 70

@@ -10,10 +10,9 @@ from analysis.archives.restoring import restore_archive
 from analysis.archives.saving import archive_name, start_archive
 from analysis.management.blinding import add_unblind_option, refuse_or_unblind
 from analysis.results.stored import analyze_here, lacks_results
-from annotation.management.base import CommandWithActions
+from annotation.management.base import CommandWithActions, find_study
 from annotation.management.files import open_for_reading, write_file
 from annotation.models import Study
-from annotation.studies.editing import find_study
 
 FOR_PUBLISHING = (
     "It is for publishing, so it leaves out what could identify anybody. To keep or move "

@@ -10,8 +10,7 @@ from analysis.management.blinding import add_unblind_option, refuse_or_unblind
 from analysis.management.exporting import choose_format, deliver
 from analysis.results.stored import current_analyses
 from annotation.errors import CasebenchError
-from annotation.management.base import CasebenchCommand
-from annotation.studies.editing import find_study
+from annotation.management.base import CasebenchCommand, find_study
 
 
 class Command(CasebenchCommand):

@@ -13,9 +13,8 @@ from analysis.planner.wording import money
 from analysis.presentation.numbers import percent
 from annotation.backups.upgrading import prepare_database
 from annotation.errors import CasebenchError
-from annotation.management.base import CommandWithActions
+from annotation.management.base import CommandWithActions, find_study
 from annotation.management.form_options import add_option, flag_for
-from annotation.studies.editing import find_study
 
 # Each subcommand has its help, and the inputs that it requires because a default would be a guess.
 SUBCOMMANDS = {

@@ -10,11 +10,10 @@ from analysis.opening.preregistration import preregistration
 from analysis.report.document import report_files
 from analysis.results.stored import current_analysis, log_export
 from annotation.errors import CasebenchError
-from annotation.management.base import CasebenchCommand
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.management.files import write_file
 from annotation.models import Study
 from annotation.records.closed_questions import as_primary
-from annotation.studies.editing import find_study
 
 
 class Command(CasebenchCommand):

@@ -9,9 +9,8 @@ from rich.text import Text
 
 from annotation.errors import CasebenchError
 from annotation.importing.images import add_images, list_images, set_alt
-from annotation.management.base import CasebenchCommand
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.management.files import read_files
-from annotation.studies.editing import find_study
 from annotation.text.words import printable
 
 

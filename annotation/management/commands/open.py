@@ -9,11 +9,10 @@ from annotation.collection.assignment import batch_size
 from annotation.collection.progress import workers_needed, workers_to_recruit
 from annotation.database.locking import writing
 from annotation.errors import CasebenchError
-from annotation.management.base import CasebenchCommand
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.models import Study
 from annotation.models.recruiting import Recruitment
 from annotation.recruiters.recruitment import change_terms
-from annotation.studies.editing import find_study
 from annotation.studies.lifecycle import cautions_if_opened, open_study
 from annotation.text.words import count
 

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from annotation.management.base import CasebenchCommand
-from annotation.studies.editing import find_study
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.studies.pairs import make_pairs
 
 

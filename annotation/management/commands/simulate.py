@@ -5,11 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.management.base import CasebenchCommand
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.simulation.conduct import Script
 from annotation.simulation.opinions import Effect
 from annotation.simulation.runs import simulate
-from annotation.studies.editing import find_study
 
 
 class Command(CasebenchCommand):

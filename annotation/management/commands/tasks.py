@@ -7,8 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from annotation.importing.removing import remove_tasks
-from annotation.management.base import CasebenchCommand
-from annotation.studies.editing import find_study
+from annotation.management.base import CasebenchCommand, find_study
 from annotation.text.words import printable
 
 

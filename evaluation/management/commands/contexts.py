@@ -6,9 +6,8 @@ from typing import Any
 from analysis.management.blinding import add_unblind_option, refuse_or_unblind
 from analysis.presentation.tables import TextTable
 from annotation.errors import CasebenchError
-from annotation.management.base import CommandWithActions
+from annotation.management.base import CommandWithActions, find_study
 from annotation.models import Study, User
-from annotation.studies.editing import find_study
 from evaluation.contexts import drafting, revisions
 from evaluation.contexts.conditions import CONDITIONS, apply_contexts
 from evaluation.contexts.listing import STATES, list_statuses, require_outcome_of
