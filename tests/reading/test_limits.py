@@ -86,6 +86,15 @@ def test_a_text_that_parquet_stores_once_counts_each_time(monkeypatch, wrap):
         read_dataset(file.getvalue(), filename="a.parquet")
 
 
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_is_measured_in_every_encoding_of_text(encoding):
+    file, table = io.BytesIO(), pa.table({"query": ["Why?", "How?"]})
+    pq.write_table(table, file, use_dictionary=False, column_encoding=encoding)
+
+    dataset = read_dataset(file.getvalue(), filename="a.parquet")
+    assert [query.text for query in dataset.queries] == ["Why?", "How?"]
+
+
 @pytest.mark.parametrize("is_zip64", [False, True])
 def test_a_zips_list_of_entries_is_measured_before_it_is_read(monkeypatch, is_zip64):
     if is_zip64:

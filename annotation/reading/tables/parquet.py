@@ -26,7 +26,7 @@ def read_parquet(content: bytes, report: FileReport) -> Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
         # The file's own index states its size, so one that is too large is refused unread.
-        report.check_size(rows=file.metadata.num_rows, columns=len(file.schema_arrow))
+        report.check_size(rows=file.metadata.num_rows, columns=file.metadata.num_columns)
         _check_unpacked_size(content, file.metadata)
         for name, times in Counter(file.schema_arrow.names).items():
             if times > 1:
@@ -41,11 +41,17 @@ def _check_unpacked_size(content: bytes, stated: Any) -> None:
     groups = [stated.row_group(at) for at in range(stated.num_row_groups)]
     limits.UNPACKED.check(sum(group.total_byte_size for group in groups))
     columns = [stated.schema.column(at) for at in range(stated.num_columns)]
-    nested = [at for at, column in enumerate(columns) if column.path != column.name]
-    items = sum(group.column(at).num_values for group in groups for at in nested)
+    listed = [at for at, column in enumerate(columns) if column.max_repetition_level]
+    items = sum(group.column(at).num_values for group in groups for at in listed)
     Held().add_bytes(items * VALUE_BYTES)
     size = stated.num_rows * sum(column.length for column in columns)
-    texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+    texts = [
+        column.path
+        for at, column in enumerate(columns)
+        if column.physical_type == "BYTE_ARRAY"
+        # pyarrow cannot read these encodings as a dictionary.
+        and not any("DELTA" in name for group in groups for name in group.column(at).encodings)
+    ]
     file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
     for at in range(len(groups)):
         for batch in file.iter_batches(row_groups=[at], columns=texts, use_threads=False):
