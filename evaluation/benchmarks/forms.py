@@ -84,7 +84,7 @@ class Import(JobAction, UploadForm):
             "file again doubles nothing, and whatever it changes is named."
         )
 
-    def clean_file(self) -> UploadedFile:
+    def clean_file(self) -> UploadedFile | None:
         file: UploadedFile = self.cleaned_data["file"]
         if not is_zip(file.name or ""):
             return super().clean_file()
