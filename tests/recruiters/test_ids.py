@@ -113,7 +113,7 @@ def test_no_id_is_needed_if_the_study_says_so(as_owner, browser, pay_by):
     ]
 
     assert all("Before you take part" in page for page in pages)
-    assert ("This study is unpaid." in pages[0]) == (pay_by == "unpaid")
+    assert ("<dd>Unpaid</dd>" in pages[0]) == (pay_by == "unpaid")
     assert (study.participations.count(), study.recruiter_ids.count()) == (3, 0)
     clone = clone_study(study=study, title="C", slug="clone", origin="live", by=None)
     assert recruitment_of(clone).pay_by == pay_by
