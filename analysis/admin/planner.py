@@ -66,8 +66,8 @@ def _planner(request: HttpRequest, study: Study | None) -> HttpResponse:
         method, given = first_method(study), {} if method in METHODS else given
     visible = Study.objects.visible_to(by).filter(kind=Study.Kind.CROWD)
     form = PlanForm(method, given, study, list(visible.exclude(state=Study.State.DRAFT)))
-    context: dict[str, Any] = {"study": study, "form": form}
-    context |= rights(request, study) if study else {"can_edit": True, "drafts": _drafts(by)}
+    context: dict[str, Any] = {"study": study, "form": form, "drafts": _drafts(by)}
+    context |= rights(request, study) if study else {"can_edit": True}
     try:
         if form.is_valid():
             context["advice"] = advice = form.advice()

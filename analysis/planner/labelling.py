@@ -22,6 +22,7 @@ from analysis.stats.planning.checks import MAX_QUERIES, TooSmallError, whole_num
 from analysis.stats.planning.costs import cost_of_workers
 from annotation import limits
 from annotation.collection import assignment, spread
+from annotation.collection.offers import by_arm, offers_of, workers_for
 from annotation.errors import CasebenchError
 from annotation.models import Study
 from annotation.models.settings import USUAL_BATCH
@@ -100,13 +101,13 @@ def _size(
     else:
         study = with_design(layout.study, "between")
         rated = plannable_tasks(study).exclude(query__key__in=left_out)
-        offers = assignment.offers_of(study, rated, Value(per_task))
-        arms, tasks = list(assignment.by_arm(study, offers).values()), len(offers)
+        offers = offers_of(study, rated, Value(per_task))
+        arms, tasks = list(by_arm(study, offers).values()), len(offers)
         batch = min(batch, *map(spread.largest_batch, arms))
     if inputs.tasks_per_worker is None and per_task < FEW_WORKERS:
         fewest = min(map(len, arms), default=tasks) * per_task
         batch = max(1, min(batch, fewest // FEW_WORKERS))
-    workers = sum(assignment.workers_for(arm, batch=batch, conditions=1) for arm in arms)
+    workers: int = sum(workers_for(arm, batch=batch) for arm in arms)
     return {
         "tasks": tasks,
         "ratings_per_task": per_task,

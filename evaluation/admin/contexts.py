@@ -291,7 +291,7 @@ def _editor_for(request: HttpRequest, status: ContextStatus) -> dict[str, Any]:
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> dict[str, dict[str, str]]:
     """Return each field that differs, before and after, with the words that differ marked."""
-    changes = {}
+    changes: dict[str, dict[str, str]] = {}
     for name in new | old:
         before, after = old.get(name, ""), new.get(name, "")
         if before != after:

@@ -27,6 +27,7 @@ def steps_of(study: Study) -> list[Step]:
     verdicts = ResponseVerdict.objects.filter(
         judge__study=study, judge__kind__in=(IMPORTED, MODEL, TRAINED)
     )
+    has_sample = study.response_draws.exists()
     has_labels = study.response_judges.filter(kind__in=(LABELS, CROWD)).exists()
     is_done = {
         "import": has_queries or study.safety_facts.exists(),
@@ -35,8 +36,8 @@ def steps_of(study: Study) -> list[Step]:
         "judge": bool(models)
         and all(verdicts.filter(response__model=model).exists() for model in models),
         "results": result is not None and not RESULTS.is_out_of_date(result),
-        "sample": has_labels or study.response_draws.exists(),
-        "labels": has_labels and not samples_with_new_labels(study),
+        "sample": has_sample,
+        "labels": has_sample and has_labels and not samples_with_new_labels(study),
     }
     actions = {action.verb: action for action in find_kind(study.kind).actions}
     main = [actions[verb] for verb in is_done if verb in actions]

@@ -135,4 +135,5 @@ def test_the_leaderboard_doubts_a_judge_that_goes_by_the_order(models, command, 
     page = logged_in("ada", pairs).get("/admin/studies/study/judges/")
 
     assert "often changes the choice of mock (answer)" in " ".join(page.context["doubts"])
+    assert "<h2>How well do models judge?</h2>" in page.text
     assert "It does on 0.0% of pairs." in page.text
