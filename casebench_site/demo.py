@@ -7,7 +7,7 @@ from random import Random
 from django.db import transaction
 from django.db.models import Count, Q
 
-from analysis.results.stored import current_analysis
+from analysis.results.stored import current_analysis, queue_analysis
 from annotation.errors import CasebenchError
 from annotation.importing.examples import example_file
 from annotation.importing.imports import import_file
@@ -19,7 +19,7 @@ from annotation.studies.lifecycle import close_study, open_study
 from annotation.studies.starting import start_study
 from evaluation.examples.demo import set_up_benchmark_demos
 from evaluation.judges.importing import import_judges
-from evaluation.judges.leaderboards import current_leaderboard
+from evaluation.judges.leaderboards import current_leaderboard, queue_scoring
 
 Goal = Study.Goal
 
@@ -117,9 +117,14 @@ def _finish(demo: Demo, report: Report) -> None:
         close_study(study=study, by=None)
         if demo.has_judges:
             _add_simulated_judges(study)
-    current_analysis(study=study, report=report)
-    if demo.has_judges:
+    if demo.goal == Goal.CONTEXT:
+        current_analysis(study=study, report=report)
         current_leaderboard(study=study, paper=False, report=report)
+        return
+    # Visitors look at these later, so the server need not wait for them.
+    queue_analysis(study=study, by=None)
+    if demo.has_judges:
+        queue_scoring(study=study, paper=False, by=None)
 
 
 def _add_simulated_judges(study: Study) -> None:

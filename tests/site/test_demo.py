@@ -8,7 +8,8 @@ import pytest
 import urllib3
 
 from analysis.results.stored import lacks_results
-from annotation.models import Study
+from annotation.jobs.runner import run_job
+from annotation.models import Job, Study
 from casebench_site.demo import set_up_demo
 from tests.factories import counted_per_task, join, rate_all
 from tests.processes import children_of, wait_until
@@ -27,6 +28,8 @@ def test_demo_has_a_finished_simulated_study_and_keeps_what_visitors_did(command
     assert "Simulated ratings" in admin_client.get("/admin/studies/demo-finished/results/").text
     finished = Study.objects.filter(kind="crowd", state="closed")
     assert sorted(each.goal for each in finished) == sorted(Study.Goal.values)
+    for job in Job.objects.filter(state="queued").order_by("pk"):
+        run_job(job.pk)
     assert not any(map(lacks_results, finished))
     assert "simulated-attentive" in admin_client.get("/admin/studies/demo-judge/judges/").text
 
