@@ -134,7 +134,7 @@ class Account:
         if pages and self.recruitment.reward_cents is None:
             raise CasebenchError("Set the reward under Recruiting: part-pay is a share of it.")
         reward = self.recruitment.reward_cents or 0
-        if pages and self.participation.found_full:
+        if pages and any(each.found_full for each in self.batches):
             # They did not choose to stop, so their time before the first task is paid in full.
             fixed = _fixed_share(self.recruitment, self.pages_in_batch)
             return math.ceil(round(reward * (fixed + (1 - fixed) * pages / self.pages_in_batch), 6))

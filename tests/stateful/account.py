@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
+from fractions import Fraction
 
 # These are the statuses in Prolific's export.
 ACTIVE, AWAITING, APPROVED = "ACTIVE", "AWAITING REVIEW", "APPROVED"
@@ -137,10 +138,16 @@ class Person:
             return False
         return self.is_working or not self.pages
 
-    def earned(self, reward):
-        """The whole reward, or its share for the pages done, rounded up."""
+    def earned(self, account):
+        """The whole reward, or its share for the pages done, rounded up.
+
+        Whoever found the study full is paid for all of the time before the first task.
+        """
         whole = self.batches[0].size
-        return reward if self.has_finished else math.ceil(reward * min(self.pages, whole) / whole)
+        share = 1 if self.has_finished else Fraction(min(self.pages, whole), whole)
+        if share and any(each.found_full for each in self.batches):
+            share += (1 - share) * account.fixed_share
+        return math.ceil(account.reward * share)
 
 
 @dataclass
@@ -149,6 +156,7 @@ class Account:
     on_prolific: bool
     holds_flagged: bool
     reward: int
+    fixed_share: Fraction
     target: int
     cap: int
     budget: int | None

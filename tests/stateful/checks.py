@@ -232,7 +232,7 @@ def _check_pay(account, person, *, owed, is_listed):
     is_due = person.has_finished and not (is_given_up or is_rewarded)
     assert is_listed == is_due, f"The reward is {'' if is_listed else 'not '}listed for {person}."
 
-    earned = person.earned(account.reward)
+    earned = person.earned(account)
     top_up = account.top_up * person.has_finished
     # The researcher may not know yet that somebody has handed in, but must not pay them twice.
     is_paid_in_full = is_due or is_rewarded or person.status in (AWAITING, APPROVED)
@@ -254,7 +254,7 @@ def statements_show_every_amount_once(account, read):
         for line in lines[name]:
             cents[line.standing] += line.cents
         top_up = max(account.top_up * person.has_finished, person.largest_top_up)
-        assert cents.total() == person.earned(account.reward) + top_up, f"{lines[name]}: {person}"
+        assert cents.total() == person.earned(account) + top_up, f"{lines[name]}: {person}"
         assert cents["paid"] == person.bonuses + account.reward * is_known_paid(account, person)
         listed = dict(read.bonuses).get(name, 0) + account.reward * (name in read.approvals)
         assert cents["owed"] + cents["unknown"] == listed

@@ -8,6 +8,7 @@ import sys
 from collections import Counter, deque
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 from itertools import count
 from random import Random
 
@@ -137,11 +138,16 @@ class Accounts(WorkerRules, ResearcherRules, PayRules, RuleBasedStateMachine):
         self.seen.add(design)
         budget = PLANS[names[-1]][1].get("budget")
         self.planned_cap = study.max_paid
+        terms, fixed = recruitment_of(study), PRICES["fixed_minutes"]
+        if terms.planned:
+            # A plan rounds its minutes up, and what that adds belongs to no task.
+            fixed = terms.minutes - Fraction(str(PRICES["minutes_per_task"])) * terms.timed_batch
         self.account = Account(
             design=design,
             on_prolific=recruiter == "prolific",
             holds_flagged=policy == "hold",
-            reward=recruitment_of(study).reward_cents,
+            reward=terms.reward_cents,
+            fixed_share=Fraction(fixed, terms.minutes),
             target=study.ratings_per_task,
             cap=study.max_paid,
             budget=budget and 100 * budget,
