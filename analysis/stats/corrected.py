@@ -1,6 +1,6 @@
 """A judge's rate, corrected with people's labels on a random sample of what it judged.
 
-This is prediction-powered inference (Angelopoulos and others). docs/corrected.md has the figures.
+This is prediction-powered inference (Angelopoulos and others). docs/statistics.md has the figures.
 """
 
 from dataclasses import dataclass

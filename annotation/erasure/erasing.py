@@ -103,8 +103,8 @@ def _require_nothing_owed(study: Study, theirs: Collection[Participation]) -> No
     if is_part_way and any(earns_part_pay(each) for each in theirs if not each.is_simulated):
         raise CasebenchError(
             "This worker has done part of a batch, and could not be paid for it once their id is "
-            "gone. When they have been idle for an hour, stop them under Payments, on the Recruit "
-            "tab. Then pay them, or mark them “Do not pay”."
+            "gone. When they have been idle for an hour, stop them under Collect, on the Payments "
+            "page. Then pay them, or mark them “Do not pay”."
         )
     if _is_money_owed(study, only={each.pk for each in theirs}):
         raise CasebenchError(

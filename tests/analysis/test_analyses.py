@@ -30,7 +30,7 @@ def test_released_casebench_file_gives_the_reference_values(command):
     assert comparison["pooled_z"] == pytest.approx(52.1143, abs=1e-4)
     # krippendorff 0.9
     assert result["agreement"]["krippendorff_alpha"] == pytest.approx(0.190390, abs=1e-6)
-    # statistics.md: statsmodels' fleiss_kappa; SciPy's fisher_exact and kruskal.
+    # statsmodels' fleiss_kappa; SciPy's fisher_exact and kruskal.
     assert result["agreement"]["fleiss_kappa"] == pytest.approx(0.190345, abs=1e-6)
     (pair,) = result["queries"]["pairs"]
     assert (pair["significant_unadjusted"], pair["significant"]) == (275, 41)

@@ -62,7 +62,7 @@ def test_the_gap_has_the_variance_of_the_queries_and_of_the_crowds_workers():
 
     effect = effect_range(ratings, verdicts, **options).observed
 
-    # As statistics.md has it: var(differences of differences) / k, plus the crowd's W.
+    # By hand: var(differences of differences) / k, plus the crowd's W.
     people = np.diff(ratings.groupby("task")["value"].mean().to_numpy().reshape(20, 2)).ravel()
     judge = np.diff(verdicts.to_numpy().reshape(20, 2)).ravel()
     crowd = compare_conditions(ratings, condition="b", baseline="a")
