@@ -5,12 +5,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from annotation import limits
 from annotation.errors import CasebenchError
 from annotation.files import writing_atomically
-from annotation.reading.tables.sources import Content
+
+if TYPE_CHECKING:
+    # Commands that only write have no use for the readers, which are slow to load.
+    from annotation.reading.tables.sources import Content
 
 
 def open_for_reading(path: Path) -> BinaryIO:
@@ -35,7 +38,7 @@ def read_files(paths: Sequence[Path]) -> list[tuple[str, bytes]]:
     return [(str(path), read_file(path)) for path in paths]
 
 
-def stream_of(path: Path) -> Content:
+def stream_of(path: Path) -> "Content":
     """Have a reader take the file a piece at a time, unless it is a pipe, which is read once."""
     if not path.is_file():
         return read_file(path)

@@ -8,7 +8,6 @@ It is on PostgreSQL if CASEBENCH_TEST_DATABASE_URL is set, and on SQLite otherwi
 import argparse
 import json
 import os
-import subprocess
 import tempfile
 import threading
 import time
@@ -21,7 +20,7 @@ from statistics import median
 
 import urllib3
 
-from benchmarks.installation import BATCH
+from benchmarks.installation import BATCH, earlier_code
 from benchmarks.speed.client import Run, Worker, drive
 from tests.processes import CHECKOUT, Installation, descendants_of, free_port, new_database
 
@@ -161,9 +160,7 @@ def main() -> None:
     if not find_spec("sqlalchemy"):
         parser.error("Release 0.1.0 needs a library that this one does not: pip install sqlalchemy")
     with ExitStack() as stack:
-        earlier = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        archive = subprocess.check_output(["git", "archive", options.commit], cwd=CHECKOUT)
-        subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
+        earlier = stack.enter_context(earlier_code(options.commit))
         sides = [stack.enter_context(installed(code)) for code in (earlier, CHECKOUT)]
         in_turns = partial(compare, sides, turns=max(options.turns, 1))
         print(f"{'':<34}{options.commit:>9}{'now':>9}   ratio: median (range)")
