@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.stats.answers import PAIR_VALUES
 from annotation.models import Study
 from evaluation.judges.parsing import Words
 from evaluation.judges.verdicts import answer_verdict
@@ -43,6 +42,9 @@ def consistency(by_order: Sequence[Sequence[str]]) -> dict[str, float] | None:
     """Say how often a judge gave one answer in both orders, and how often it chose the first."""
     if not by_order:
         return None
+    # It brings numpy and pandas, which the web server must not load when it starts.
+    from analysis.stats.answers import PAIR_VALUES
+
     same = sum(a_first == b_first for a_first, b_first in by_order)
     for_first = sum(
         PAIR_VALUES[a_first] + 1 - PAIR_VALUES[b_first] for a_first, b_first in by_order
