@@ -152,4 +152,3 @@ def open_pages(place: str) -> None:
             if (kind := re.sub(r"/\d+/", "/", page or figure)) not in kinds:
                 kinds.add(kind)
                 waiting.append(page or figure)
-    assert kinds
