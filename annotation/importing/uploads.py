@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from annotation import limits
@@ -22,6 +22,7 @@ from annotation.reading.tables.formats import PACKED_EXTENSIONS
 from annotation.reading.tables.sources import GZIP, Content, unpacking
 from annotation.text.words import printable
 
+TABLE = Upload._meta.db_table
 KEPT_FOR = timedelta(days=1)
 # A file up to this size is read within the request. One that is packed holds far more.
 SMALL_FILE_BYTES = 2_500_000
@@ -39,18 +40,42 @@ def store_upload(
         limits.UPLOAD.check(packed.tell())
         size += len(chunk)
     packed.write(packer.flush())
-    return Upload.objects.create(
-        study=study,
-        filename=printable(filename)[-255:],
-        compressed=packed.getvalue(),
-        size=size,
-        options=options,
-        created_by=by,
-    )
+    with transaction.atomic():
+        upload = Upload.objects.create(
+            study=study,
+            filename=printable(filename)[-255:],
+            compressed=b"" if _is_postgresql() else packed.getvalue(),
+            size=size,
+            options=options,
+            created_by=by,
+        )
+        if _is_postgresql():
+            change = f"UPDATE {TABLE} SET compressed = %b WHERE id = %s RETURNING id"
+            _in_binary(change, packed.getvalue(), upload.pk)
+    # As on an upload that is fetched, the field is deferred, so that saving leaves the file alone.
+    del upload.compressed
+    return upload
+
+
+def _is_postgresql() -> bool:
+    return connection.vendor == "postgresql"
+
+
+def _in_binary(sql: Any, *values: object) -> Any:
+    """Return the first value. Django sends bytes as text, in nine times their size of memory."""
+    from psycopg import Cursor
+
+    connection.ensure_connection()
+    with connection.wrap_database_errors, Cursor(connection.connection) as cursor:
+        row = cursor.execute(sql, values, binary=True).fetchone()
+    return row[0] if row else None
 
 
 def _packed(upload: Upload) -> bytes:
-    packed = Upload.objects.filter(pk=upload.pk).values_list("compressed", flat=True).first()
+    if _is_postgresql():
+        packed = _in_binary(f"SELECT compressed FROM {TABLE} WHERE id = %s", upload.pk)
+    else:
+        packed = Upload.objects.filter(pk=upload.pk).values_list("compressed", flat=True).first()
     if not packed:
         raise CasebenchError(f"{upload} is no longer kept. Upload it again.")
     return bytes(packed)
