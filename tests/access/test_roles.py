@@ -98,7 +98,7 @@ def test_editor_cannot_share_delete_erase_or_purge():
 
 
 def test_viewer_reads_the_settings_but_cannot_save_them():
-    study = opened_study(settings={"question": "May it answer?"})
+    study = opened_study(settings={"question": "May it answer?"}, conditions=("no-context", "b"))
     cy = logged_in("cy", views=[study])
     url = reverse("admin:annotation_study_change", args=[study.pk])
 

@@ -358,7 +358,7 @@ def test_ratings_have_times_and_reviewers_reasons_only_when_asked_for_by_name(ad
         assert full["seconds"] is not None
         assert full["rated_at"]
         assert "study-private-ratings.jsonl" in private["Content-Disposition"]
-    for_publishing, _, kept = page.partition("Private: do not publish")
+    for_publishing, _, kept = page.partition("Private files: do not publish")
     assert "participations.csv" in kept
     assert "participations.csv" not in for_publishing
 

@@ -23,8 +23,8 @@ def test_withheld_categories_outlast_another_mistake(admin_client, before, after
     study = draft_study(rows=ROWS)
     change_settings(study=study, changes={"withheld_categories": before}, by=None)
 
-    refused = save_settings(admin_client, study, withheld_categories=after, alpha="9")
-    save_settings(admin_client, study, sent_back(refused), alpha="0.05")
+    refused = save_settings(admin_client, study, withheld_categories=after, gold_items="x")
+    save_settings(admin_client, study, sent_back(refused), gold_items="1")
 
     assert study.withheld_categories == after
 

@@ -110,7 +110,7 @@ def test_every_answer_is_exported_and_free_text_makes_the_file_private(command, 
     for role in ("views", "edits"):
         api = api_client(role, **{role: [study]})
         client.force_login(api.user)
-        page = client.get(reverse("analysis:results", args=["study"])).text
+        page = client.get(reverse("share:report", args=["study"])).text
         assert "warm-up.csv?private=false" in page
         for table in ("ratings", "warm-up"):
             addresses = [
