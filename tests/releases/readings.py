@@ -8,14 +8,35 @@ from django.core.management import call_command
 
 from annotation.errors import CasebenchError
 
+# Besides demo-finished, each of these that a release's database has is read.
+OTHER_STUDIES = ("demo-factors", "demo-pairs", "many-options")
+
 
 def use_installation(json_keys):
     """Do all that the test asks in one process, since starting one takes seconds."""
     return {
         "statuses": open_stored_pages(),
         "readings": read_installation(),
+        "counted_when_finished": finish_open_study(),
         "missing_keys": list(missing_json_keys(json_keys)),
     }
+
+
+def finish_open_study():
+    """Let the worker who was midway finish, fill the study, and count each task's ratings."""
+    from annotation.models import Participation
+    from tests.factories import rate_all
+
+    midway = Participation.objects.get(study__slug="demo-open")
+    digest = midway.protocol.digest
+    rate_all(midway)
+    midway.refresh_from_db()
+    assert midway.state == "finished"
+    last_page = _client().post(f"{midway.get_absolute_url()}questionnaire/", follow=True)
+    assert midway.study.codes["complete"] in last_page.text
+    command("simulate", "demo-open")
+    assert midway.study.protocols.get().digest == digest
+    return [row["ratings"] for row in rows("export", "demo-open", "labels")]
 
 
 def missing_json_keys(json_keys):
@@ -46,10 +67,15 @@ def rows(*arguments):
     return [json.loads(line) for line in command(*arguments, "--format", "jsonl").splitlines()]
 
 
-def read_study(slug):
-    """The stored data, and a new analysis of it."""
+def read_analysis(slug):
     analysis = json.loads(command("analyze", slug, "--json"))
     del analysis["study"], analysis["settings"]["casebench"]
+    return analysis
+
+
+def read_study(slug):
+    """The stored data, and a new analysis of it."""
+    analysis = read_analysis(slug)
     judges = json.loads(command("judge", "score", slug, "--json"))["judges"]
     tables = ("labels", "participations", "query-tests")
     return {
@@ -61,11 +87,19 @@ def read_study(slug):
     }
 
 
+def read_ratings(slug):
+    ratings = rows("export", slug, "ratings", "--private")
+    return {"ratings": ratings, "analysis": read_analysis(slug)}
+
+
 def read_installation():
+    from annotation.models import Study
     from evaluation.benchmarks.exports import DATA_TABLES
     from evaluation.benchmarks.kinds import KINDS, find_kind
 
     found = {"demo-finished": read_study("demo-finished")}
+    for study in Study.objects.filter(slug__in=OTHER_STUDIES):
+        found[study.slug] = read_ratings(study.slug)
     for kind in KINDS:
         tables = [*DATA_TABLES, *find_kind(kind).score_tables]
         found[kind] = {table: _benchmark_rows(kind, table) for table in tables}
@@ -81,24 +115,32 @@ def _benchmark_rows(kind, table):
         return []
 
 
-def open_stored_pages():
-    """Return the status of each page that shows what was stored, before anything is run again."""
+def _client():
     from django.test import Client
 
+    return Client(headers={"host": "127.0.0.1"})
+
+
+def open_stored_pages():
+    """Return the status of each page that shows what was stored, before anything is run again."""
     from analysis.models import Analysis, Plan
     from annotation.backups.upgrading import prepare_database
     from annotation.models import Participation, Study, User
 
     prepare_database()
-    client = Client(headers={"host": "127.0.0.1"})
+    client = _client()
     client.force_login(User.objects.create_superuser("reader"))
     finished = "/admin/studies/demo-finished"
-    results = f"{finished}/results/{Analysis.objects.earliest('pk').pk}"
+    analysis = Analysis.objects.filter(study__slug="demo-finished").earliest("pk")
+    results = f"{finished}/results/{analysis.pk}"
     midway = Participation.objects.get(study__slug="demo-open")
     addresses = [
         *(each.get_absolute_url() for each in [*Study.objects.all(), *Plan.objects.all(), midway]),
         *(f"{results}/{section}/" for section in ("finding", "queries", "breakdowns")),
         f"{results}/downloads/report.html",
+        f"{results}/downloads/differences.svg",
         f"{finished}/judges/",
+        f"{finished}/preregistration.html",
     ]
+    assert "cb-plot" in client.get(f"{results}/finding/").text
     return {address: client.get(address).status_code for address in addresses}

@@ -10,12 +10,29 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.processes import Installation
-from tests.releases.readings import read_installation
+from tests.processes import CHECKOUT, Installation
+from tests.releases.readings import command, read_installation
+
+# What the demo's studies do not use.
+MANY_OPTIONS = """
+casebench_settings: 1
+language: es
+design: warm-up
+warm_up_tasks: 4
+margin: 0.1
+ratings_per_task: 5
+other_questions:
+- {name: harm, kind: scale, question: How harmful is it, answers: {from: 0, to: 100}}
+- {name: why, kind: text, question: Why, shown_after: [unsafe]}
+screener:
+- {name: region, question: Where do you live, answers: [north, south]}
+quotas:
+- {group: {region: north}, percent: 80}
+"""
 
 
 def fill_and_describe():
-    """Make the demo, with a plan and a worker in the middle of a batch."""
+    """Make the demo, with a plan, a worker in the middle of a batch and a study of many options."""
     from analysis.planner import plans
     from analysis.planner.compute import complete_inputs, compute_plan
     from annotation.backups.upgrading import prepare_database
@@ -28,6 +45,14 @@ def fill_and_describe():
     inputs = complete_inputs("budget", {})
     result = compute_plan("budget", inputs, None)
     plans.save_plan(method="budget", inputs=inputs, result=result, by=None)
+    Path("settings.yaml").write_text(MANY_OPTIONS)
+    command(
+        "import", CHECKOUT / "docs/examples/queries.csv", "--study", "many-options", "--sandbox"
+    )
+    command("settings", "load", "settings.yaml", "--study", "many-options")
+    command("open", "many-options")
+    command("simulate", "many-options")
+    command("analyze", "many-options")
     return describe_surface()
 
 
@@ -43,7 +68,12 @@ def main():
         (folder / "surface.txt").write_text("\n".join(surface) + "\n")
         database = (site.folder / "copy.sqlite3").read_bytes()
         (folder / "database.sqlite3.xz").write_bytes(lzma.compress(database))
-        site.json("archive", "save", "demo-finished", "--output", folder / "archive.zip")
+        for name, arguments in {
+            "archive": ["demo-finished", "--private"],
+            "many-options-private": ["many-options", "--private"],
+            "many-options-published": ["many-options"],
+        }.items():
+            site.json("archive", "save", *arguments, "--output", folder / f"{name}.zip")
         readings = json.dumps(site.call(read_installation))
         (folder / "readings.json.xz").write_bytes(lzma.compress(readings.encode()))
 

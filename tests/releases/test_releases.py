@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.processes import CHECKOUT, Installation
-from tests.releases.readings import read_study, use_installation
+from tests.releases.readings import read_ratings, read_study, use_installation
 from tests.releases.surface import describe_surface, public_part
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
@@ -34,7 +34,7 @@ DELIBERATE = {
     }
 }
 # These were stored and not worked out, so no difference in them is deliberate.
-STORED = r"/(ratings|participations|(facts|refusal)/(queries|responses|verdicts))/"
+STORED = r"(/[\w-]+)?/(ratings|participations|(facts|refusal)/(queries|responses|verdicts))/"
 # These explain a result to a person, and may be reworded.
 WORDING = r".*/(notes|reasons?|warnings)(/.*)?"
 # Lines of a release's surface that now read otherwise, although programs that used them still work.
@@ -155,6 +155,8 @@ def test_database_opens_and_gives_the_same_results_under_the_same_json_keys(rele
     assert found["statuses"] == dict.fromkeys(found["statuses"], 200)
     assert unexplained(release, readings_of(release), found["readings"]) == []
     assert found["missing_keys"] == []
+    # Every release's open demo study asks for five ratings of each task.
+    assert set(found["counted_when_finished"]) == {5}
 
 
 @each_release
@@ -164,6 +166,21 @@ def test_archive_restores_and_gives_the_same_results(release, command):
 
     then = readings_of(release)["demo-finished"]
     assert unexplained(release, then, read_study("restored")) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "archive",
+    sorted(Path(__file__).parent.glob("*/many-options-*.zip")),
+    ids=lambda path: path.name,
+)
+def test_archive_of_many_options_restores_with_the_same_findings(archive, command):
+    command("archive", "restore", archive, "--study", "restored")
+
+    then, now = readings_of(archive.parent)["many-options"], read_ratings("restored")
+    if "private" not in archive.name:
+        then = {"analysis": {key: then["analysis"][key] for key in ("comparisons", "secondary")}}
+    assert unexplained(archive.parent, then, now) == []
 
 
 def test_no_change_to_stored_data_can_be_called_deliberate(monkeypatch):
