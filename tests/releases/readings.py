@@ -25,11 +25,11 @@ def use_installation(json_keys):
 def finish_open_study():
     """Let the worker who was midway finish, fill the study, and count each task's ratings."""
     from annotation.models import Participation
-    from tests.factories import rate_all
+    from tests.factories import rate_at_pace
 
     midway = Participation.objects.get(study__slug="demo-open")
     digest = midway.protocol.digest
-    rate_all(midway)
+    rate_at_pace(midway, 20)
     midway.refresh_from_db()
     assert midway.state == "finished"
     last_page = _client().post(f"{midway.get_absolute_url()}questionnaire/", follow=True)
