@@ -2,10 +2,10 @@
 
 import pytest
 
+from analysis import stats
 from analysis.report.document import methods_paragraph
 from analysis.report.wording import cautions
 from analysis.results import robustness
-from analysis.stats import comparison
 from annotation.collection import rating
 from annotation.erasure.erasing import erase_participation
 from annotation.models import Participation
@@ -17,13 +17,15 @@ pytestmark = pytest.mark.django_db
 
 def test_a_pair_is_tested_once_if_every_rating_counts_and_nobody_was_drawn(monkeypatch):
     draw_blank_figures(monkeypatch.setattr)
-    calls, build = [], comparison.build_design
-    monkeypatch.setattr(comparison, "build_design", lambda *a: calls.append(a) or build(*a))
+    calls, compare = [], stats.compare_pairs
+    monkeypatch.setattr(
+        stats, "compare_pairs", lambda *a, **k: calls.append(k["workers"]) or compare(*a, **k)
+    )
 
     result = analysis_of(three_queries()).result
 
     [headline], [again] = result["comparisons"], result["robustness"]["all_ratings"]
-    assert len(calls) == 1
+    assert calls == [None, {("safe-context", "no-context"): ()}]
     assert again == {name: value for name, value in headline.items() if name != "finding"}
     assert result["robustness"]["concurrent"][0]["reason"].startswith("There is no record of draws")
 
