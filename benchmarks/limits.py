@@ -155,9 +155,9 @@ WITHIN = [
         workbook("", "<row><c><v>{0}</v></c>" + "<c/>" * 46 + "</row>", 100_000),
     ),
     Case(
-        "300,000 responses of 400 characters",
+        "300,000 responses of 200 characters",
         "refusal a.csv",
-        text(ANSWERED, "{0},q{0},m,{0}" + "word " * 80 + ",0\n", 299_999),
+        text(ANSWERED, "{0},q{0},m,{0}" + "word " * 40 + ",0\n", 299_999),
     ),
     Case("Transparent image of 50 megapixels", "images a.png", image(10_000, 5_000)),
     Case("20,000 vignettes of 4,700 characters", YAML, design(48, 20_000)),

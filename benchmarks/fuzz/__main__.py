@@ -111,6 +111,8 @@ def main() -> None:
     signal.signal(signal.SIGPROF, interrupt)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     flags = ["-max_len=400000", "-rss_limit_mb=0", "-verbosity=0", "-report_slow_units=1000"]
+    # Slow inputs are found by CPU time above. libFuzzer would go by the clock, and stop.
+    flags.append("-timeout=1000000")
     atheris.Setup(["fuzz", str(corpus), *flags], attempt, custom_mutator=mutated)
     atheris.Fuzz()
 

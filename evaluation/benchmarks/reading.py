@@ -157,9 +157,10 @@ class FileReader:
         rows = self.table.report.rows
         with self._naming_the_file():
             self.check_columns()
+            for _, cells in self.table.rows:
+                held.add([cells[at] for at in self.positions.values()])
             for where, cells in self.table.rows:
                 self.where, self.cells = where, cells
-                held.add([cells[at] for at in self.positions.values()])
                 try:
                     if reason := self.read_row():
                         rows.set_aside(where, reason)
