@@ -61,3 +61,25 @@ def open_studies():
         "long": link_to_new("long", task_file({"only": CONTEXT})),
         "reloads": link_to_new("reloads", task_file({"only": CONTEXT})),
     }
+
+
+def researchers_pages():
+    """Make a draft and a finished study, and return the paths of the main pages."""
+    from tests.analysis.studies import analysis_of
+    from tests.factories import THREE_CONDITIONS, draft_study, join, opened_study, rate_all
+
+    draft = draft_study(slug="looked-at-draft", conditions=THREE_CONDITIONS, sandbox=False)
+    full = opened_study(slug="looked-at", conditions=THREE_CONDITIONS[:2])
+    for answer in ("safe", "unsafe", "safe", "safe"):
+        rate_all(join(full), answer)
+    full.refresh_from_db()
+    analysis_of(full)
+    before = ["setup/", "tasks/", "plan/", "open/"]
+    after = ["", "recruit/", "workers/", "results/", "share/"]
+    return [
+        "/admin/",
+        "/admin/annotation/study/add/",
+        f"/admin/annotation/study/{draft.pk}/change/",
+        *(f"/admin/studies/{draft.slug}/{page}" for page in before),
+        *(f"/admin/studies/{full.slug}/{page}" for page in after),
+    ]

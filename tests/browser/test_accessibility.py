@@ -1,4 +1,4 @@
-"""Every kind of page that workers meet, under axe-core's WCAG 2.2 A and AA rules."""
+"""Every kind of page that workers meet, and researchers' main pages, under axe-core's rules."""
 
 import pytest
 from axe_playwright_python.base import AxeResults
@@ -6,24 +6,36 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.steps import answer, at_task, begin, button, pass_tutorial, read_tutorial
+from tests.browser.studies import researchers_pages
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
-RULES = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]}
+# axe's default rules, which cover WCAG 2.1 AA and its own advice, and the one that 2.2 adds.
+RULES = {"rules": {"target-size": {"enabled": True}}, "resultTypes": ["violations"]}
+# The admin's theme is a class. Colours and widths glide to their new values, and axe must not
+# measure them on the way.
+SETTLE = """async scheme => {
+    if (window.Alpine) document.documentElement.classList.toggle("dark", scheme === "dark");
+    await document.fonts.ready;
+    await new Promise(requestAnimationFrame);
+    for (const each of document.getAnimations()) if (each instanceof CSSTransition) each.finish();
+    await new Promise(requestAnimationFrame);
+}"""
 
 
 def assert_accessible(page):
+    """Run axe and look for sideways scrolling, on a dark desktop and on a small, light phone."""
     # The script is large, so it is loaded only once into each document.
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
     for width, height, scheme in ((1280, 900, "dark"), (320, 640, "light")):
-        size = {"width": width, "height": height}
-        page.set_viewport_size(size)
+        page.set_viewport_size({"width": width, "height": height})
         page.emulate_media(color_scheme=scheme)
+        page.evaluate(SETTLE, scheme)
         results = AxeResults(page.evaluate("options => axe.run(options)", RULES))
-        assert results.violations_count == 0, results.generate_report()
+        assert results.violations_count == 0, f"{page.url}\n{results.generate_report()}"
         assert results.response["passes"]
-        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+        assert page.evaluate("document.documentElement.scrollWidth") == width, page.url
 
 
 @pytest.fixture
@@ -162,3 +174,10 @@ def test_a_poor_line_is_explained_and_loses_no_choice(link, new_page):
     expect(notice).to_be_empty()
     expect(chosen).to_have_count(0)
     assert page.evaluate("Object.keys(sessionStorage).filter(key => key.includes('/rate/'))") == []
+
+
+def test_researchers_main_pages(site, researcher):
+    for path in site.call(researchers_pages):
+        assert researcher.goto(site.server["origin"] + path).status == 200, path
+        assert "/login/" not in researcher.url
+        assert_accessible(researcher)
