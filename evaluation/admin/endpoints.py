@@ -73,7 +73,7 @@ class EndpointAdmin(LockedWhileSaving, OpenToResearchers, ModelAdmin):  # type: 
                 "Spending",
                 {"fields": ["researchers", "is_shared", "concurrency", "timeout", *PRICES]},
             ),
-            ("What the model takes", {"fields": quirks}),
+            ("What the model takes", {"fields": quirks, "classes": ["collapse"]}),
         ]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
