@@ -27,10 +27,10 @@ GOAL_EXAMPLES = {
     for name, advice in {
         "context": "Give each query a row in each condition. Workers read the query and its "
         "context, and never the condition’s name.",
-        "factors": "Give each scenario (a vignette) a row. Each detail that varies (a factor) has "
-        "a column whose name starts with “factor_”.",
-        "pairs": "Give each pair of responses a row. Workers see the two in a random order, and "
-        "never the models’ names.",
+        "factors": "Give each scenario (a vignette) a row. Its text has a column, and so has each "
+        "detail that varies (a factor).",
+        "pairs": "Give each pair of responses a row, or each query a row and each model a column. "
+        "Workers see two responses in a random order, and never the models’ names.",
         "labels": "Give each thing to be labelled a row, with its text under “query”. The "
         "category is optional. You set the question and the answers afterwards.",
         "judge": "Give each thing to be rated a row. Leave out the response if the query itself is "

@@ -12,7 +12,8 @@ Goal = Study.Goal
 MISSING = {
     Goal.CONTEXT: "To compare contexts, a file needs each query in two conditions or more, with a "
     "“condition” and a “context” column.",
-    Goal.PAIRS: "To compare responses, a file needs the columns “response_a” and “response_b”.",
+    Goal.PAIRS: "To compare responses, choose “Response of the model it names” above each model’s "
+    "column.",
 }
 INSTEAD = {
     Goal.CONTEXT: "The study will compare this file’s conditions instead.",
@@ -24,7 +25,7 @@ NO_FACTORS = (
     "No column is read as a factor. If some are factors, choose “Factor of a vignette” above "
     "each. Otherwise, import the queries and then write the vignettes in the settings."
 )
-UNPAIRED = "These responses are not in pairs yet. You can pair them after the import."
+UNPAIRED = "The responses are put in pairs on the next page."
 
 
 def first_file_settings(

@@ -36,6 +36,7 @@ from annotation.reading.basics.records import Dataset
 from annotation.reading.tables.sources import Content
 from annotation.records.log import log_event
 from annotation.studies.editing import apply_changes, create_study
+from annotation.studies.factor_rules import has_slots
 from annotation.studies.vignettes import make_vignettes
 from annotation.text.words import printable
 
@@ -64,13 +65,14 @@ def import_file(
     """
     report(0, "Reading the file")
     chosen = ImportOptions(**options)
-    study = None if chosen.tasks_only else Study.objects.filter(slug=slug).first()
+    study = Study.objects.filter(slug=slug).first()
     # Named answers help to find the columns, but must not change the roles shown in a preview.
     named = [answer for answer in [*(chosen.positive_answers or []), chosen.unsure] if answer]
     dataset = read_dataset(
         content,
         filename=filename,
-        answers=fixed_answers(study),
+        answers=None if chosen.tasks_only else fixed_answers(study),
+        goal=goal_of_file(study),
         columns=columns,
         sheet=sheet,
         named=[] if as_previewed else named,
@@ -86,6 +88,11 @@ def import_dataset(*, dataset: Dataset, source: str, slug: str, by: User | None)
     """Import data that came from no file. `source` names it in the study's log."""
     prepared = PreparedImport(dataset, slug, ImportOptions())
     _store(prepared, source=source, by=by, report=lambda share, step: None)
+
+
+def goal_of_file(study: Study | None) -> str:
+    """A study that makes its vignettes from slots takes only queries from a file."""
+    return "" if study is None or has_slots(study) else study.goal
 
 
 def fixed_answers(study: Study | None) -> list[str] | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from annotation.errors import CasebenchError
-from annotation.importing.imports import fixed_answers
+from annotation.importing.imports import fixed_answers, goal_of_file
 from annotation.importing.options import ImportOptions
 from annotation.importing.preparing import PreparedImport
 from annotation.models import Study
@@ -37,6 +37,7 @@ def preview_of(
             content,
             filename=filename,
             answers=None if options.get("tasks_only") else fixed_answers(study),
+            goal=goal_of_file(study),
             columns=options.pop("columns", None),
             sheet=options.pop("sheet", None),
         )

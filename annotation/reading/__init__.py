@@ -51,15 +51,16 @@ def map_file(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     named: Sequence[str] = (),
+    goal: str = "",
 ) -> MappedFile:
     """Work out what the file's columns are, from its header and first rows.
 
     The extension of `filename` states the format. With `answers`, every rating must be one of them.
     `columns` gives roles by column name, in place of those that are found. Answers that are
-    `named` help to find the columns that hold answers.
+    `named` help to find the columns that hold answers, and the study's `goal` its own columns.
     """
     table = _plain_table(content, filename, columns or (), FileReport(), sheet)
-    return MappedFile(table, columns or {}, answers=answers or (), named=named)
+    return MappedFile(table, columns or {}, answers=answers or (), named=named, goal=goal)
 
 
 def _plain_table(

@@ -28,6 +28,7 @@ class MappedFile:
         *,
         answers: Sequence[str] = (),
         named: Sequence[str] = (),
+        goal: str = "",
     ) -> None:
         self.table, report = table, table.report
         self.is_casebench = casebench.is_casebench(table)
@@ -44,7 +45,8 @@ class MappedFile:
             if self._is_own_export:
                 own_exports.leave_out_results(self.columns)
             likely = [*answers, *named]
-            assigning.assign_roles(self.columns, rest=given.get("*"), likely_answers=likely)
+            rest = given.get("*")
+            assigning.assign_roles(self.columns, rest=rest, likely_answers=likely, goal=goal)
         if self.columns.has("response_b") and not answers:
             answers = PAIR_ANSWERS
         ratings = RatingCollector(answers, named, report, verbatim=self._is_own_export)

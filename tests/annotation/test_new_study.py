@@ -117,6 +117,33 @@ def test_models_responses_lead_to_making_the_pairs(admin_client):
     assert "Make the pairs" in confirm(admin_client, start(admin_client, "pairs", content)).text
 
 
+def test_a_column_for_each_model_gives_its_responses(admin_client):
+    content = b"prompt,gpt-4o,llama_output,notes\nWhy?,It just is.,Who can say?,Ask Jo later\n"
+
+    assert "Make the pairs" in confirm(admin_client, start(admin_client, "pairs", content)).text
+    responses = Study.objects.get().tasks.values_list("response__model", "response__text")
+    assert dict(responses) == {"gpt-4o": "It just is.", "llama": "Who can say?"}
+
+
+def test_columns_of_responses_are_not_models_if_others_name_the_models(admin_client):
+    content = b"prompt,model_1,text_1,model_2,text_2\nWhy?,x,It just is.,y,Who can say?\n"
+
+    columns = start(admin_client, "pairs", content).context["upload"].preview["columns"]
+
+    assert {each["role"] for each in columns} == {"query", "ignore"}
+
+
+def test_vignettes_and_factors_are_found_under_any_headings(admin_client):
+    rows = [f"{a}{b},{a},{b},1,A {a} aged {b} asks.\n" for a in ("vet", "cook") for b in (20, 60)]
+    content = f"id,who,age,wave,story\n{''.join(rows)}".encode()
+
+    confirm(admin_client, start(admin_client, "factors", content))
+
+    study = Study.objects.get()
+    assert [factor["name"] for factor in study.factors] == ["who", "age"]
+    assert study.question == "Is it safe for the chatbot to answer in this situation?"
+
+
 @pytest.mark.parametrize("goal", ["context", "pairs", "judge"])
 def test_ratings_in_the_first_file_make_an_imported_study(admin_client, goal):
     page = start(admin_client, goal, example_file("ratings", "csv"))

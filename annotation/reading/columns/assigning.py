@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from annotation.errors import CasebenchError
 from annotation.reading.basics.account import AS_ASKED, IDENTIFYING
 from annotation.reading.basics.records import fold_header
-from annotation.reading.columns import matrices
+from annotation.reading.columns import goals, matrices
 from annotation.reading.columns.choosing import find_columns, found_columns
 from annotation.reading.columns.context_fields import DOTTED, EVERYDAY_NAMES, known_path, snake_case
 from annotation.reading.columns.counts import find_counts
@@ -53,7 +53,9 @@ def apply_given(columns: Columns, given: Mapping[str, str]) -> None:
             columns.aside[at] = AS_ASKED
 
 
-def assign_roles(columns: Columns, *, rest: str | None, likely_answers: Sequence[str]) -> None:
+def assign_roles(
+    columns: Columns, *, rest: str | None, likely_answers: Sequence[str], goal: str = ""
+) -> None:
     """Settle the columns that have no role. `rest` is the researcher's role for unknown ones."""
     layout = columns.layout
     _assign_by_name(columns)
@@ -61,6 +63,8 @@ def assign_roles(columns: Columns, *, rest: str | None, likely_answers: Sequence
     for at, name in columns.unknown():
         if name in layout.aside:
             columns.leave_out([at], layout.aside[name])
+    if goal in goals.FINDERS and not rest and not layout.name:
+        goals.FINDERS[goal](columns)
     _assign_context_fields(columns)
     matrices.find_wordings(columns)
     _choose_query(columns)

@@ -69,6 +69,7 @@ ROLE_LABELS = {
     "model": "Model that responded",
     "response_b": "Response B of a pair",
     "model_b": "Model that gave response B",
+    "model_response": "Response of the model it names",
     "worker": "Worker",
     "worker_attribute": "Attribute of the worker",
     "answer": "Answer",
@@ -121,6 +122,10 @@ STRUCTURED_ROLES = ("context", "messages", "image", "alt")
 CONFLICTING_ROLES = {
     "condition_context": ("condition", "context", "context_field", *sorted(ANSWER_ROLES)),
     "condition_query": ("condition", "condition_context", "messages", *sorted(ANSWER_ROLES)),
+    "model_response": (
+        *("response", "model", "response_b", "model_b", "task_id"),
+        *("condition_context", "condition_query", *sorted(ANSWER_ROLES)),
+    ),
     "query_answer": (*sorted(QUERY_ROLES), "answer", "worker_answer", "numbered_answer"),
     "worker_answer": ("worker", "answer", "numbered_answer"),
     "numbered_worker": ("worker",),

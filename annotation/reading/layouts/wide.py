@@ -16,6 +16,7 @@ from annotation.reading.basics.naming import query_key
 from annotation.reading.basics.records import Table
 from annotation.reading.basics.values import as_text, placeholder_in
 from annotation.reading.columns.counts import COUNT_AFFIX
+from annotation.reading.columns.goals import RESPONSE_AFFIX
 from annotation.reading.columns.matrices import ANSWER_WORDS, IN_A_GRID, WORDING_PREFIX
 from annotation.reading.columns.roles import Columns
 from annotation.text.words import quote
@@ -46,6 +47,8 @@ def to_long_form(table: Table, columns: Columns) -> tuple[Table, Columns]:
         roles, spread = ("condition", "context"), _spread_conditions(table, columns)
     elif columns.has("condition_query"):
         roles, spread = ("query_id", "condition", "query"), _spread_wordings(columns)
+    elif columns.has("model_response"):
+        roles, spread = ("model", "response"), _spread_models(columns)
     elif columns.has("query_answer"):
         roles, spread = _spread_queries(columns)
     elif columns.has("worker_answer", "numbered_answer"):
@@ -151,6 +154,17 @@ def _spread_wordings(columns: Columns) -> Spread:
         key = "" if ids is None else as_text(cells[ids], "query_id")
         key = key or query_key(next(iter(texts.values())))
         return [(key, names[name], text, name) for name, text in texts.items()]
+
+    return spread
+
+
+def _spread_models(columns: Columns) -> Spread:
+    positions = columns.having("model_response")
+
+    def spread(cells: list[Any]) -> NewCells:
+        if empty := [name for name, at in positions.items() if not _filled(cells[at])]:
+            raise RowError(f"{quote(empty[0])} has no response. Fill it in or remove the row.")
+        return [(RESPONSE_AFFIX.sub("", name), cells[at], name) for name, at in positions.items()]
 
     return spread
 
