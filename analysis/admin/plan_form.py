@@ -160,7 +160,10 @@ class PlanForm(Form):
         return [(self[name], units.get(name, "")) for name in self.asked]
 
     def options(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in {*self.asked, *self.settled}]
+        hidden = {*self.asked, *self.settled}
+        if self.settled.get("conditions") == 1:
+            hidden |= {"comparisons", "design", "warm_up_tasks"}
+        return [field for field in self if field.name not in hidden]
 
     def compute(self, method: str, values: Mapping[str, Any]) -> dict[str, Any]:
         # Imported here, so that processes which only serve workers never load SciPy.

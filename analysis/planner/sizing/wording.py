@@ -81,10 +81,11 @@ def _pairs(inputs: PlanInputs, result: Values) -> tuple[Figures, str, str]:
     size, pairs = _points(inputs, result, inputs.difference), result["model_pairs"]
     rated = f"{result['tasks']:,} pairs of responses to {result['queries']:,} queries"
     test = f"a change of {size} in a win rate between conditions"
+    label = "Tasks in a condition"
     if inputs.conditions == 1:
-        test = f"a win rate that is {size} from 50%"
+        label, test = "Tasks", f"a win rate that is {size} from 50%"
     return (
-        [("Tasks in a condition", rated), ("Pairs of models", f"{pairs:,}")],
+        [(label, rated), ("Pairs of models", f"{pairs:,}")],
         rated,
         test + (f", for each of the {pairs:,} pairs of models" if pairs > 1 else ""),
     )
