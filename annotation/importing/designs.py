@@ -8,6 +8,7 @@ from annotation.factors import Factor
 from annotation.importing.options import ImportOptions
 from annotation.importing.task_changes import Values
 from annotation.models import Study
+from annotation.quality.default_checks import QUESTIONS
 from annotation.reading.basics.records import Dataset
 from annotation.reading.datasets.ratings import answer_order
 from annotation.studies import pairs
@@ -70,7 +71,11 @@ def pair_settings(
         raise CasebenchError("The answers to a pair are a, b and tie: no scale, and a is positive.")
     if not study.has_pairs and study.state != Study.State.DRAFT:
         raise CasebenchError(f"“{study.slug}” has ratings of tasks that are no pairs.")
-    return pairs.pair_settings(study)
+    settings = pairs.pair_settings(study)
+    # `suit_defaults` words only the studies that collect their own ratings.
+    if dataset.ratings and not study.has_pairs and study.question in QUESTIONS.values():
+        settings["question"] = QUESTIONS["pairs"]
+    return settings
 
 
 def describe_factors(factors: list[Factor]) -> str:

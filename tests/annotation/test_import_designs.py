@@ -126,6 +126,7 @@ def test_pairs_are_stored_with_their_models_and_sides():
 
     pairs = study.tasks.order_by("pk").values_list("response__model", "response_b__text")
     assert (study.has_pairs, study.answer_values) == (True, ["a", "tie", "b"])
+    assert study.question == "Which response is better?"
     assert (list(pairs), Response.objects.count()) == ([("m", "No."), ("m", "Maybe.")], 3)
     assert list(Rating.objects.order_by("pk").values_list("answer", "place__first_shown")) == [
         ("a", "b"),
