@@ -35,10 +35,11 @@ def pairs(request: HttpRequest, study: Study) -> HttpResponse:
             strength="strength" in request.POST,
             by=researcher(request),
         )
-        messages.success(request, said)
     except CasebenchError as error:
         messages.error(request, str(error))
-    return redirect("study:tasks", study.slug)
+        return redirect("study:tasks", study.slug)
+    messages.success(request, said)
+    return redirect(study)
 
 
 @study_view

@@ -43,10 +43,10 @@ def preview_of(
         )
         preview |= _describe_columns(file)
         dataset = file.read()
-        preview |= _describe_rows(dataset)
+        preview |= _describe_rows(dataset, study)
         summary = PreparedImport(dataset, study.slug, ImportOptions(**options)).summary
         # Comparing the file with the study may have given its tasks their conditions.
-        preview |= _describe_rows(dataset)
+        preview |= _describe_rows(dataset, study)
         preview["summary"] = summary.as_json()
         if summary.ratings:
             preview["stated"] = {
@@ -95,7 +95,7 @@ def _describe_columns(file: MappedFile) -> dict[str, Any]:
     }
 
 
-def _describe_rows(dataset: Dataset) -> dict[str, Any]:
+def _describe_rows(dataset: Dataset, study: Study) -> dict[str, Any]:
     condition_of = {task.key: task.condition for task in dataset.tasks}
     tasks = Counter(condition_of.values())
     pairs = {(task.condition, task.query_key) for task in dataset.tasks}
@@ -104,6 +104,11 @@ def _describe_rows(dataset: Dataset) -> dict[str, Any]:
     ratings = Counter(condition_of[rating.task_key] for rating in dataset.ratings)
     # A task with a context shows more of how the file was read.
     shown = next((task for task in dataset.tasks if task.context), dataset.tasks[0])
+    second = shown.response_b
+    if study.has_pairs and shown.response and not second and not dataset.ratings:
+        # The responses will be paired after the import, so workers never see one alone.
+        same = (task for task in dataset.tasks if task.query_key == shown.query_key)
+        second = next((task.response for task in same if task.model != shown.model), second)
     return {
         "conditions": [
             {
@@ -123,7 +128,7 @@ def _describe_rows(dataset: Dataset) -> dict[str, Any]:
             # As text, since PostgreSQL would put an object's fields in another order.
             "context": json.dumps(shown.context),
             "response": shown.response,
-            "response_b": shown.response_b,
+            "response_b": second,
             "messages": shown.messages,
             "images": shown.images,
         },

@@ -83,6 +83,8 @@ def test_the_tasks_tab_makes_and_shows_pairs_of_conversations(admin_client):
     study = draft_study(rows=rows)
     assert "Make the pairs" in admin_client.get(reverse("study:tasks", args=["study"])).text
     page = admin_client.post(reverse("study:pairs", args=["study"]), follow=True).text
+    assert "See the tasks" in page
+    page = admin_client.get(reverse("study:tasks", args=["study"])).text
     assert "x against y" in page
     assert "Make the pairs" not in page
     study.refresh_from_db()

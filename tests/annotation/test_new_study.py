@@ -119,8 +119,11 @@ def test_models_responses_lead_to_making_the_pairs(admin_client):
 
 def test_a_column_for_each_model_gives_its_responses(admin_client):
     content = b"prompt,gpt-4o,llama_output,notes\nWhy?,It just is.,Who can say?,Ask Jo later\n"
+    page = start(admin_client, "pairs", content)
 
-    assert "Make the pairs" in confirm(admin_client, start(admin_client, "pairs", content)).text
+    as_shown = admin_client.get(page.request["PATH_INFO"], {"task": ""}).text
+    assert ("Who can say?" in as_shown, "Unsafe" in as_shown) == (True, False)
+    assert "Make the pairs" in confirm(admin_client, page).text
     responses = Study.objects.get().tasks.values_list("response__model", "response__text")
     assert dict(responses) == {"gpt-4o": "It just is.", "llama": "Who can say?"}
 
