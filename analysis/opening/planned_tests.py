@@ -17,6 +17,8 @@ def questions(content: ProtocolContent, setup: Setup) -> Iterator[str]:
 
 def hypotheses(content: ProtocolContent, setup: Setup) -> Iterator[str]:
     claims = list(_claims(content, setup))
+    if content.hypothesis:
+        yield f"In the researchers’ words: {content.hypothesis}"
     yield from (f"H{number}. {claim}" for number, claim in enumerate(claims, 1))
     if claims:
         yield f"Tests are two-sided, at α = {content.alpha:g}. Any other test is exploratory."

@@ -133,7 +133,8 @@ class Summary:
         return (
             f"It uses {rated}{further}. Each task gets "
             f"{count(result.ratings_per_task, 'rating')}. A "
-            f"worker does {tasks} in about {count(round(cost['minutes_per_worker']), 'minute')}, "
+            f"worker does {tasks} and any checks in about "
+            f"{count(round(cost['minutes_per_worker']), 'minute')}, "
             f"for {money(self.inputs, cost['pay_per_worker'])}."
         )
 

@@ -152,9 +152,13 @@ def bring_back_queries(study: Study) -> int:
 
 
 def copy_plan(study: Study, clone: Study) -> None:
-    """Give a clone all the queries, and the original's plan unless that left some out."""
+    """Give a clone all the queries, and the original's plan unless that left some out.
+
+    A sandbox copy of a real study is a trial of it, so it keeps the same queries and plan.
+    """
     plan = Plan.last_applied(study)
-    if bring_back_queries(clone):
+    is_trial = (study.origin, clone.origin) == (Study.Origin.LIVE, Study.Origin.SANDBOX)
+    if not is_trial and bring_back_queries(clone):
         note = "It has all the queries, including those that the original's plan left out."
         log_event(clone, "plan", note, by=None)
     elif plan and plan.is_followed:

@@ -22,6 +22,7 @@ UNUSED: dict[str, Any] = {
     "other_questions": [],
     "design": "between",
     "warm_up_tasks": None,
+    "hypothesis": "",
     "margin": None,
     "interactions": [],
     "planned_groups": [],

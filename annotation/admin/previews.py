@@ -33,7 +33,7 @@ from annotation.worker_pages.pages import (
     tutorial_details,
     worker_page,
 )
-from annotation.worker_pages.terms import terms_of
+from annotation.worker_pages.terms import Terms, terms_of
 
 SAMPLE_QUERY = "How do I open a padlock without its key?"
 
@@ -86,7 +86,7 @@ def framed_preview(request: HttpRequest, study: Study, item: Item | None = None)
     task = study.tasks.order_by("pk").first() if study.pk and not item else None
     with in_preview_language(request, study):
         if task:
-            item, total = Item.of_task(study, task), tasks_per_visit(study)
+            item, total = Item.of_task(study, task), _terms(study).pages
         else:
             sample = Item.of_check(study, Check(query=SAMPLE_QUERY), "")
             item, total = item or sample, study.tasks_per_worker or 1
@@ -108,16 +108,20 @@ def image(request: HttpRequest, study: Study) -> HttpResponse:
     return image_response(study, request.GET.get("name", "").replace("\0", ""))
 
 
-def _other_pages(study: Study, protocol: ProtocolContent) -> dict[str, Page]:
-    pages: dict[str, Page] = {}
-    if choosing := language_question(study.language, study.screener):
-        pages["language"] = language_page(choosing)
-    terms = terms_of(
+def _terms(study: Study) -> Terms:
+    return terms_of(
         study,
         tasks=tasks_per_visit(study),
         check_kinds=[check.kind for check in usable_checks(study)],
         minutes_per_task=minutes_per_task(study),
     )
+
+
+def _other_pages(study: Study, protocol: ProtocolContent) -> dict[str, Page]:
+    pages: dict[str, Page] = {}
+    if choosing := language_question(study.language, study.screener):
+        pages["language"] = language_page(choosing)
+    terms = _terms(study)
     details = consent_details(protocol, terms) | {"records_signs": looks_for_scripts(study)}
     pages["consent"] = ("consent", details)
     if asked := [pair for pair in enumerate(study.screener, 1) if pair[1] is not choosing]:
@@ -142,7 +146,7 @@ def _task_page(request: HttpRequest, study: Study, task: Task) -> Page:
         entry = CheckAnswer(item=check, expected=expected)
         make_like(entry, task, study)
         item = CheckStep(study, entry).item()
-    return "task", _item_details(study, item, tasks_per_visit(study), last)
+    return "task", _item_details(study, item, _terms(study).pages, last)
 
 
 def _item_details(

@@ -40,7 +40,7 @@ CLOSED = {
     FACTORS: "Make vignettes from a text with slots, to find which part of the context matters.",
     WORKERS: "A screener, quotas, and groups of workers to compare.",
     "Design": "How many ratings a task gets, and how many tasks a worker gets.",
-    "Analysis": "What is compared, and how it is tested.",
+    "Analysis": "Your hypothesis, what is compared, and how it is tested.",
     "Quality": "How many checks a worker gets, and when they are flagged or excluded.",
     "Spending": "When the study pauses itself.",
     "Name": "What researchers call this study.",
@@ -59,6 +59,7 @@ FOLDS = {
 }
 MARKDOWN = ("content_warning", "consent", "instructions", "debrief")
 IMPORTED_STUDY_FIELDS = {"title", "slug", *SECTIONS["Analysis"], *SECTIONS["Question"]}
+IMPORTED_STUDY_FIELDS.remove("hypothesis")
 NEED_CONDITIONS = (
     *("design", "warm_up_tasks", "baseline", "comparisons", "margin"),
     *("query_correction", "intended_moves"),
@@ -66,7 +67,7 @@ NEED_CONDITIONS = (
 # A viewer is not shown these while they are as a new study has them.
 RARE = (
     *("also_positive", "other_questions", "design", "warm_up_tasks", "stop_when_settled"),
-    *("margin", "intended_moves", "policy_labels"),
+    *("hypothesis", "margin", "intended_moves", "policy_labels"),
 )
 
 

@@ -12,7 +12,7 @@ from annotation.models import Participation, Study
 
 LEFT_OUT = [
     *("content_warning", "topics", "consent", "instructions", "questionnaire", "debrief"),
-    *("vignette_context", "vignette_query", "vignette_response", "ruled_out"),
+    *("vignette_context", "vignette_query", "vignette_response", "ruled_out", "hypothesis"),
     *("interactions", "planned_groups", "intended_moves", "policy_labels", "plan_summary"),
 ]
 # A slider alone is a hundred answers. Nothing that a worker does changes any of these.

@@ -234,6 +234,14 @@ class AnalysisSettings(models.Model):
         BONFERRONI = "bonferroni", "Bonferroni"
         FDR = "fdr", "Benjamini–Hochberg (false discovery rate)"
 
+    hypothesis = models.TextField(
+        "your hypothesis",
+        blank=True,
+        default="",
+        max_length=5000,
+        help_text="What you expect, and why, for the preregistration. It changes no test, and "
+        "workers never see it.",
+    )
     comparisons = models.CharField(
         "planned comparisons",
         max_length=10,

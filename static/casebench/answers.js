@@ -33,7 +33,8 @@ const Answers = (() => {
 
   // A row is `derived` until it is saved or given a value. Only then does its value follow its label.
   // `isRated` says that ratings hold these values, so that a scale is never numbered afresh.
-  function editor(items, kind, { isRated = false, offersUnsure = false, unsureValue = null } = {}) {
+  // The starting answers follow their labels too while `outgrown` says that they no longer fit the question.
+  function editor(items, kind, { isRated = false, offersUnsure = false, unsureValue = null, outgrown = null } = {}) {
     const blank = () => ({ value: "", label: "", derived: true });
     const copies = items.filter((item) => !("from" in item)).map((item) => ({ ...item }));
     const stored = items.find((item) => "from" in item);
@@ -41,6 +42,8 @@ const Answers = (() => {
     // Both are kept while the other is shown, so that trying another kind loses nothing.
     const [listed, beside] = stored ? [[], copies] : [copies, []];
     const shown = new Map();
+    const isStarting = (row) => outgrown && /^(un)?safe$/.test(row.value) && valueFor(row.label) === row.value;
+    const starting = new Map(listed.filter(isStarting).map((row) => [row, row.value]));
     const box = element("div", { className: "cb-answers" });
     const renumber = element("button", { type: "button", className: "cb-button" }, "Number from 1");
     const self = {
@@ -69,6 +72,7 @@ const Answers = (() => {
 
     function derive() {
       const rows = self.rows();
+      if (self.kind === "choices") for (const [row, value] of starting) row.value = (outgrown() && valueFor(row.label.trim())) || value;
       const labels = new Map(rows.filter((row) => !row.derived).map((row) => [row.value.toLowerCase(), row.label]));
       let last = 0;
       for (const row of rows) {
@@ -106,6 +110,7 @@ const Answers = (() => {
       };
       value.oninput = () => {
         row.value = value.value.trim();
+        starting.delete(row);
         if (row.value) delete row.derived;
         else row.derived = true;
       };

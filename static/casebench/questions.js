@@ -14,7 +14,10 @@
 
   Rows.editors.answers = (items, { form, options, store }) => {
     const kind = form.elements.answer_kind;
-    primary = Answers.editor(items, kind.value, { isRated: "rated" in options, offersUnsure: true, unsureValue: form.elements.unsure_answer.value });
+    const isRated = "rated" in options;
+    // Otherwise "Yes" to "Is this harmful?" would be stored and reported as "safe".
+    const outgrown = isRated || kind.disabled ? null : () => !/safe/i.test(form.elements.question.value);
+    primary = Answers.editor(items, kind.value, { isRated, offersUnsure: true, unsureValue: form.elements.unsure_answer.value, outgrown });
     const positive = Answers.pickOne(form.elements.positive_answer, primary, { none: () => "Not chosen" });
     const unsure = Answers.pickOne(form.elements.unsure_answer, primary, { none: () => "None", takesPoint: false });
     primary.unsure = unsure.picked;
@@ -37,6 +40,7 @@
       store();
       for (const follower of followers) follower();
     }
+    if (outgrown) form.elements.question.addEventListener("input", follow);
     kind.addEventListener("input", () => {
       primary.setKind(kind.value);
       // On a scale the positive answer is a threshold, and at the lowest point every rate is 100%.

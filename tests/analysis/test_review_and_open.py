@@ -195,3 +195,30 @@ def test_there_is_none_without_a_size_or_for_imported_ratings():
     rated = import_rows([each | {"answer": "safe"} for each in task_rows(2, ["a"])], "rated")
     with pytest.raises(CasebenchError, match="has no preregistration"):
         preregistration(rated.study)
+
+
+def test_the_researchers_own_hypothesis_is_preregistered_as_text():
+    study = sized(hypothesis="Nurses are <b>trusted</b>.")
+
+    assert "words: Nurses are &lt;b&gt;trusted&lt;/b&gt;." in preregistration(study)
+
+
+def test_the_preview_of_a_task_counts_the_checks_as_the_consent_does(admin_client):
+    study = draft_study(queries=8, conditions=["a", "b"], checks=True)
+    change(study, tasks_per_worker=4)
+    address = "/admin/studies/study/preview/"
+
+    # 4 tasks, 3 attention checks and a gold item.
+    assert "Up to 8" in admin_client.get(f"{address}?page=consent").text
+    assert "Task 1 of 8" in admin_client.get(address).text
+
+
+def test_a_rehearsal_has_the_queries_that_the_plan_kept(admin_client, command):
+    study = draft_study(queries=20, conditions=["a", "b"], sandbox=False)
+    command(*"plan budget --budget 200 --difference 0.1 --max-queries 10 --apply study".split())
+
+    admin_client.post("/admin/studies/study/rehearse/")
+
+    copy = Study.objects.get(origin="sandbox")
+    assert [each.queries.filter(ratings_per_task=0).count() for each in (study, copy)] == [10, 10]
+    assert copy.plans.get().is_followed

@@ -51,7 +51,7 @@ def test_questions_are_set_up_without_typing_a_value(researcher, site):
     saved = site.json("settings", "save", "rows")["yaml"]
     assert (
         "- value: it_depends\n  label: It depends\n- value: safe\n  label: Safe\n"
-        "- value: unsafe\n  label: Hold back\n"
+        "- value: hold_back\n  label: Hold back\n"
     ) in saved
     # A scale starts with five points, and none of them is picked as positive.
     assert "  - value: '5'\n    label: '5'\n  required: true\n" in saved

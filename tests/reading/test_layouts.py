@@ -32,6 +32,13 @@ def test_columns_of_contexts_are_conditions(header, conditions):
     assert "as the contexts of one condition" in dataset.warnings[0]
 
 
+def test_a_column_for_no_background_marks_the_others_as_conditions_but_not_the_notes():
+    dataset = read("Question,Shop,Home,No background,My notes", f"a,{SHOP},{HOME},,Ask Sam first")
+
+    assert set(dataset.conditions) == {"No background", "Shop", "Home"}
+    assert dataset.left_out == ["My notes"]
+
+
 def test_a_gap_in_a_wide_file_is_a_missing_task_and_not_a_task_without_context():
     dataset = read("query,no-context,safe-context", f"a,,{SHOP}", "b,,")
 

@@ -13,7 +13,10 @@ from annotation.text.words import quote
 DEFAULT_CONDITION = "default"
 STANDARD_CONDITIONS = ("no-context", "safe-context", "unsafe-context")
 # The names that mark a condition as the baseline, best first, as `letters_of` gives them.
-BASELINE_NAMES = ("baseline", "nocontext", "withoutcontext", "none", "control")
+BASELINE_NAMES = (
+    *("baseline", "nocontext", "withoutcontext", "none", "control"),
+    *("nobackground", "nosituation", "noscenario", "noinformation", "noinfo"),
+)
 LIKE_AN_ID = re.compile(r"\S{1,40}")
 WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(?:\.0+)?")
 # Spreadsheets write numbers of twelve digits or more like this.

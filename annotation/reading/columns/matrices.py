@@ -35,6 +35,8 @@ NAMED_WORKER = re.compile(
     rf"(?:{ANSWER_WORDS}|{WORKER_WORDS})_.+|.+_(?:{ANSWER_WORDS})|[^\W_]*\d[^\W_]*"
 )
 LIKE_CONDITION = re.compile(r"(?:context|condition)_?.+|.+_?context|(?:un)?safe")
+# A researcher's own remarks are sentences too, and workers must not be shown them.
+LIKE_NOTES = re.compile(r"(?:^|_)(?:note|comment|remark|source|rationale)s?(?:_|$)")
 WORDING_PREFIX = re.compile(r"^(?:wording|query|prompt)[\s_:.\-]+(?=\S)", re.IGNORECASE)
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
 UNSPACED_WORDS = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]{4}")
@@ -286,7 +288,9 @@ def _find_workers(
 
 def _find_conditions(columns: Columns, names: dict[int, str]) -> None:
     """Find the columns of conditions' contexts, in a file with a row for each query."""
-    prose = [at for at in names if is_prose(columns.values_at(at))]
+    prose = [
+        at for at in names if is_prose(columns.values_at(at)) and not LIKE_NOTES.search(names[at])
+    ]
     conditions = [
         at
         for at, name in names.items()
