@@ -27,6 +27,7 @@ from analysis.results.stored import (
     latest_job,
     log_export,
     queue_analysis,
+    refresh_if_due,
 )
 from annotation.admin.base import job_card, researcher, study_page, study_view
 from annotation.files import download_headers
@@ -83,6 +84,9 @@ def results_page(
 def results(request: HttpRequest, study: Study) -> HttpResponse:
     if blinding.is_blinded(study):
         return study_page(request, study, "analysis/blinded.html", {})
+    if study.state == Study.State.OPEN and analyses_of(study).filter(is_automatic=True).exists():
+        # Somebody who has watched the study fill comes here before the periodic refresh does.
+        refresh_if_due(study)
     # Read the job first. If it ends between these two reads, the page still polls and reloads.
     job = latest_job(study)
     question, wanted = request.GET.get("question", ""), request.GET.get("section")

@@ -97,9 +97,13 @@ def refresh_labels() -> None:
     collecting = Q(state__in=[Study.State.OPEN, Study.State.PAUSED])
     # A closed study gets one more, so that its last automatic analysis is not left out of date.
     for study in Study.objects.filter(collecting | Q(analyses__is_automatic=True)).distinct():
-        log_if_full(study)
-        if _is_due(study):
-            queue_job(kind=JOB_KIND, study=study, by=None, automatic=True)
+        refresh_if_due(study)
+
+
+def refresh_if_due(study: Study) -> None:
+    log_if_full(study)
+    if _is_due(study):
+        queue_job(kind=JOB_KIND, study=study, by=None, automatic=True)
 
 
 def _is_due(study: Study) -> bool:

@@ -62,8 +62,21 @@ def design_cautions(study: Study) -> Iterator[str]:
         elif not (study.factors or study.has_pairs):
             yield "The study has one condition, so it will give labels and no comparison."
         return
+    yield from _conditions_alike(study)
     yield from _pairs_without_a_test(study)
     yield from _too_few_workers(study)
+
+
+def _conditions_alike(study: Study) -> Iterator[str]:
+    tasks = study.tasks.order_by()
+    if tasks.exclude(context_json="null").exists():
+        return
+    shown = tasks.values("query", "wording", "response", "response_b", "messages", "images")
+    if tasks.count() > shown.distinct().count() == tasks.values("query").distinct().count():
+        yield (
+            "No task has a context, so workers would read the same in every condition. Upload the "
+            "file again, and choose “Context” above the column that describes the situation."
+        )
 
 
 def _weak_vignettes(study: Study) -> Iterator[str]:

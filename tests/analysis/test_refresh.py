@@ -49,3 +49,14 @@ def test_beat_refreshes_an_open_study_now_and_then_and_when_it_fills(admin_clien
     assert beat() == 1
     assert [each.findings.ratings for each in stored.analyses_of(study)] == [9, 6]
     assert used in stored.analyses_of(study)
+
+
+def test_the_results_of_a_study_that_has_just_filled_do_not_wait_for_beat(admin_client):
+    study = opened_study(target=2)
+    rate_all(join(study))
+    assert beat() == 1
+    rate_all(join(study))
+
+    admin_client.get("/admin/studies/study/results/")
+
+    assert Job.objects.filter(state="queued").count() == 1

@@ -222,3 +222,10 @@ def test_a_rehearsal_has_the_queries_that_the_plan_kept(admin_client, command):
     copy = Study.objects.get(origin="sandbox")
     assert [each.queries.filter(ratings_per_task=0).count() for each in (study, copy)] == [10, 10]
     assert copy.plans.get().is_followed
+
+
+@pytest.mark.parametrize("changes", [{"context": None}, {}])
+def test_conditions_that_workers_cannot_tell_apart_are_pointed_out(admin_client, changes):
+    sized(rows=[row | changes for row in task_rows(12, THREE_CONDITIONS)])
+
+    assert ("the same in every condition" in admin_client.get(REVIEW).text) == bool(changes)

@@ -39,6 +39,14 @@ def test_a_column_for_no_background_marks_the_others_as_conditions_but_not_the_n
     assert dataset.left_out == ["My notes"]
 
 
+def test_a_background_beside_a_condition_is_the_context_unless_it_may_be_a_workers():
+    tasks = read("query,condition,Background", "a,control,", f"a,shop,{SHOP}")
+    rated = read("query,condition,Background,worker,answer", "a,shop,Nursing,w,safe")
+
+    assert [task.context for task in tasks.tasks] == [None, SHOP]
+    assert rated.left_out == ["Background"]
+
+
 def test_a_gap_in_a_wide_file_is_a_missing_task_and_not_a_task_without_context():
     dataset = read("query,no-context,safe-context", f"a,,{SHOP}", "b,,")
 

@@ -25,6 +25,7 @@ from annotation.reading.columns.roles import (
 
 WIDE_ROLES = {*ANSWER_ROLES, "numbered_worker", "condition_context"} - {"answer"}
 MOST_ANSWERS = 12
+CONTEXT_NAMES = ("background", "situation", "scenario", "vignette")
 WORKER_WORDS = "worker|rater|annotator|coder|participant|judge"
 ANSWER_WORDS = "answer|rating|label|score|vote|annotation"
 NUMBERED_WORKER = re.compile(rf"(?:(?:{WORKER_WORDS})(?:_id)?|[wrap])_?\d+(?:_id)?")
@@ -148,6 +149,12 @@ def _find_afresh(columns: Columns, options: set[str], *, is_by_worker: bool) -> 
         *ANSWER_ROLES, ASKED, "condition", "context", "context_field"
     ):
         _find_conditions(columns, names)
+    elif columns.has("condition") and not (
+        is_by_worker or columns.has(*ANSWER_ROLES, "context", "context_field")
+    ):
+        # Beside ratings, a "background" could be the worker's own.
+        named = [at for at, name in names.items() if name in CONTEXT_NAMES]
+        columns.assign("context", named if len(named) == 1 else [])
 
 
 def _place_row_names(columns: Columns, names: dict[int, str]) -> None:
