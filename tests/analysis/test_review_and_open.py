@@ -204,8 +204,7 @@ def test_the_researchers_own_hypothesis_is_preregistered_as_text():
 
 
 def test_the_preview_of_a_task_counts_the_checks_as_the_consent_does(admin_client):
-    study = draft_study(queries=8, conditions=["a", "b"], checks=True)
-    change(study, tasks_per_worker=4)
+    opened_study(queries=8, conditions=("a", "b"), checks=True, settings={"tasks_per_worker": 4})
     address = "/admin/studies/study/preview/"
 
     # 4 tasks, 3 attention checks and a gold item.
@@ -215,7 +214,8 @@ def test_the_preview_of_a_task_counts_the_checks_as_the_consent_does(admin_clien
 
 def test_a_rehearsal_has_the_queries_that_the_plan_kept(admin_client, command):
     study = draft_study(queries=20, conditions=["a", "b"], sandbox=False)
-    command(*"plan budget --budget 200 --difference 0.1 --max-queries 10 --apply study".split())
+    arguments = "study --difference 0.2 --queries 10 --ratings-per-task 5 --apply study"
+    command("plan", *arguments.split())
 
     admin_client.post("/admin/studies/study/rehearse/")
 
