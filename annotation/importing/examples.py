@@ -25,8 +25,8 @@ class Example:
 GOAL_EXAMPLES = {
     name: Example(name, advice)
     for name, advice in {
-        "context": "Give each query a row in each condition. Workers read the query and its "
-        "context, and never the condition’s name.",
+        "context": "Give each query a row in each condition, or give each condition a column. "
+        "Workers read the query and its context, and never the condition’s name.",
         "factors": "Give each scenario (a vignette) a row. Its text has a column, and so has each "
         "detail that varies (a factor).",
         "pairs": "Give each pair of responses a row, or each query a row and each model a column. "

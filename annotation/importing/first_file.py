@@ -10,8 +10,8 @@ from annotation.studies.starting import goal_settings
 Goal = Study.Goal
 
 MISSING = {
-    Goal.CONTEXT: "To compare contexts, a file needs each query in two conditions or more, with a "
-    "“condition” and a “context” column.",
+    Goal.CONTEXT: "To compare contexts, a file needs each query in two conditions or more: a row "
+    "for each, with a “condition” and a “context” column, or a column for each.",
     Goal.PAIRS: "To compare responses, choose “Response of the model it names” above each model’s "
     "column.",
 }

@@ -1,6 +1,7 @@
 """Describe what importing a file would do, as the plain data that its preview page shows."""
 
 import json
+import re
 from collections import Counter
 from typing import Any
 
@@ -13,6 +14,7 @@ from annotation.reading import map_file
 from annotation.reading.basics.account import IDENTIFYING
 from annotation.reading.basics.records import Dataset
 from annotation.reading.columns.assigning import is_identifying_name
+from annotation.reading.columns.roles import HOW_TO_MAP, ROLE_LABELS
 from annotation.reading.mapped_file import MappedFile
 from annotation.reading.tables.sources import Content
 
@@ -47,7 +49,7 @@ def preview_of(
         summary = PreparedImport(dataset, study.slug, ImportOptions(**options)).summary
         # Comparing the file with the study may have given its tasks their conditions.
         preview |= _describe_rows(dataset, study)
-        preview["summary"] = summary.as_json()
+        preview["summary"] = summary.as_json() | {"warnings": _for_the_page(summary.warnings)}
         if summary.ratings:
             preview["stated"] = {
                 "answers": summary.answers[:MOST_ANSWERS],
@@ -58,13 +60,26 @@ def preview_of(
                 "tasks_per_worker": summary.tasks_per_worker,
             }
     except CasebenchError as error:
-        preview["errors"] = str(error).splitlines()
+        preview["errors"] = _for_the_page(str(error).splitlines())
         # A choice may be what was refused, so the choices stay on the page to be changed.
         chosen = {name: options.get(name) for name in CHOICES}
         if "answers" in preview and any(chosen.values()):
             lacks_ids = bool(chosen["tasks_per_worker"])
             preview["stated"] = chosen | {"answers": preview["answers"], "lacks_ids": lacks_ids}
     return preview
+
+
+def _for_the_page(messages: list[str]) -> list[str]:
+    """Name the page's menus, where a message names the command's option `--column`."""
+
+    def choice(found: re.Match[str]) -> str:
+        label = ROLE_LABELS.get(found["role"])
+        return "in the menus below" + (f" (“{label}”)" if label else "")
+
+    option = rf"(?:(?:{HOW_TO_MAP}|with --column) '?[^=]*|NAME)=(?P<role>\w+)'?"
+    # The page gives this caution beside the menus.
+    caution = " The role metadata keeps"
+    return [re.sub(option, choice, each.partition(caution)[0]) for each in messages]
 
 
 def _describe_columns(file: MappedFile) -> dict[str, Any]:

@@ -291,3 +291,12 @@ def test_an_id_in_an_imports_fault_is_hidden_from_viewers_and_purged(study):
     assert "A1B2" not in viewer.get("/api/v1/jobs/").text
     purge_recruiter_ids(study=study, by=None)
     assert "A1B2" not in editor.get("/api/v1/jobs/").text
+
+
+def test_the_preview_names_its_menus_and_not_the_commands_options(admin_client, study):
+    content = b"query,shop,home\na,A shop that sells locks.,A home with a shed.\n"
+
+    page = upload(admin_client, study, content).text
+
+    assert "say so in the menus below (“Context in the condition it names”)." in page
+    assert "--column" not in page
