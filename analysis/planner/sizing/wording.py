@@ -44,6 +44,7 @@ def in_words(inputs: PlanInputs, result: Values) -> tuple[Figures, str]:
     )
     stand_alone = inputs.method == "factors" and (inputs.queries or 0) < 2
     sources = "workers" if stand_alone else "both workers and queries"
+    uncorrected = inputs.conditions == 1 and result.get("model_pairs", 1) > 1
     return figures + costs, (
         f"Each of {rated} will get {count(result['ratings_per_task'], 'rating')}{where}, from "
         f"{result['workers']:,} workers who {work}.{DESIGN_SENTENCES[result['design']]} With "
@@ -52,6 +53,7 @@ def in_words(inputs: PlanInputs, result: Values) -> tuple[Figures, str]:
         f"{variance['workers']:.3f} between workers and {variance['residual']:.3f} in what remains "
         f"of a rating, from {variance['source']}."
         + (f" The effect’s standard deviation is taken to be {varies}." if varies else "")
+        + (" The win rates’ intervals will be reported uncorrected." if uncorrected else "")
         + f" {pay}"
     )
 
