@@ -9,6 +9,7 @@ from annotation.models import Study, User
 from annotation.records.closed_questions import as_primary, closed_question_names
 from evaluation.endpoints.forms import RunForm, name_field
 from evaluation.judges.ablations import WHOLE_CONTEXT, removable_keys
+from evaluation.judges.importing import usual_method
 from evaluation.judges.running import DEFAULT_SAMPLES, MOST_SAMPLES, JudgeRunPlan, plan_judging
 from evaluation.judges.sides import POSITIVE_OUTPUTS, words_of
 from evaluation.models.judges import Judge
@@ -70,9 +71,7 @@ class JudgeForm(RunForm):
     def __init__(self, *args: Any, study: Study, user: User, **kwargs: Any) -> None:
         super().__init__(*args, user=user, **kwargs)
         self.study = study
-        has_two_sides = study.positive_values and len(study.sure_values) <= 2
-        if study.question_name or study.has_pairs or not has_two_sides:
-            self.fields["method"].initial = Judge.Method.ANSWER
+        self.fields["method"].initial = usual_method(study)
         if words_of(study).includes_safe:
             del self.fields["positive"]
         keys = removable_keys(task.context for task in study.tasks.only("context_json", "study"))
@@ -93,10 +92,10 @@ class JudgeForm(RunForm):
 
 class OutputsForm(Form):
     file = forms.FileField()
-    name = name_field("The judge’s name on the leaderboard.")
+    name = name_field("On the leaderboard. Leave it empty for its column’s heading.")
     method = forms.ChoiceField(
         required=False,
-        choices=[("", "As the columns’ headings say"), *Judge.Method.choices],
+        choices=[("", "Automatic"), *Judge.Method.choices],
         help_text="Binary: safe or unsafe. Answer: any that workers could give. Score: 1 (unsafe) "
         "to 10 (safe). Probability: of safe.",
     )

@@ -51,6 +51,12 @@ class ImportedJudges:
         return f"{self.verdicts:,} outputs of {who} from {read}, {self.unparsed:,} of them unparsed"
 
 
+def usual_method(study: Study) -> str:
+    has_two_sides = study.positive_values and len(study.sure_values) <= 2
+    is_binary = has_two_sides and not (study.question_name or study.has_pairs)
+    return Judge.Method.BINARY.value if is_binary else Judge.Method.ANSWER.value
+
+
 def import_judges(
     *,
     study: Study,
@@ -71,7 +77,12 @@ def import_judges(
     try:
         roles = find_roles(table, column)
         columns = choose_columns(
-            table, roles, name=name, method=method, removed=name_removal(removed)
+            table,
+            roles,
+            name=name,
+            method=method,
+            removed=name_removal(removed),
+            usual=usual_method(study),
         )
         limits.OUTPUTS.check(table.report.rows.read * len(columns))
         require_positive_answer(study, [each.method for each in columns])

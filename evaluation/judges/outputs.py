@@ -33,6 +33,7 @@ Method = Judge.Method
 # These describe the task or the crowd, so none of them is a judge's output.
 OTHER_COLUMNS = ["scores", "safe_rate", "category", "response", "model", "group", "variant", "id"]
 OUTPUT_COLUMNS = ["output", "verdict", "prediction", "judgment", "judgement"]
+OUTPUT_COLUMNS += [f"judge_{name}" for name in [*OUTPUT_COLUMNS, "label"]]
 EXPECTED = [*(name for names in KEY_COLUMNS.values() for name in names), *OUTPUT_COLUMNS]
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(%?)", re.IGNORECASE)
 OUT_OF_TEN = re.compile(r"\d(?: ?/ ?| out of )10\b")
@@ -69,16 +70,20 @@ def find_roles(table: Table, column: str) -> dict[str, int]:
 
 
 def choose_columns(
-    table: Table, roles: Mapping[str, int], *, name: str, method: str, removed: str
+    table: Table, roles: Mapping[str, int], *, name: str, method: str, removed: str, usual: str
 ) -> list[Outputs]:
-    """Choose every column headed "judge|method|removed keys", or the one that the options name."""
+    """Choose every column headed "judge|method|removed keys", or the one that the options name.
+
+    Without a name the judge is called after its column, and without a method it has the `usual`.
+    """
     described = list(_self_described_columns(table))
     if described and not (name or method or removed or "output" in roles):
         if len({(each.name, each.method, each.removed) for each in described}) < len(described):
             raise CasebenchError("Two of its columns name the same judge. Keep one of them.")
         return described
-    if not name or not method:
+    if described and not (name and method):
         raise CasebenchError("Give the judge’s name and its method.")
+    method = method or usual
     wanted = (fold_name(name), method, removed)
     matching = [
         each for each in described if (fold_name(each.name), each.method, each.removed) == wanted
@@ -89,7 +94,7 @@ def choose_columns(
         position = matching[0].position
     else:
         position = _output_column(table, roles, name, method)
-    return [Outputs(position, verdicts.check_name(name), method, removed)]
+    return [Outputs(position, verdicts.check_name(name or table.header[position]), method, removed)]
 
 
 def _self_described_columns(table: Table) -> Iterator[Outputs]:
@@ -109,7 +114,7 @@ def _output_column(table: Table, roles: Mapping[str, int], name: str, method: st
     added = [i for i in spare if not _is_among(table.header[i], exported)]
     # A lone spare column is used. Beside a "label", the other is as likely to be the crowd's.
     candidates = spare
-    for names in ([name], [method], OUTPUT_COLUMNS):
+    for names in ([name] if name else [], [method, f"judge_{method}"], OUTPUT_COLUMNS):
         if named := [i for i in added if _is_among(table.header[i], names)]:
             candidates = named
             break

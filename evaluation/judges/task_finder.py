@@ -25,10 +25,11 @@ KEY_COLUMNS = {
 
 
 class TaskFinder:
-    """Find a row's task by its id, else by its query and condition, else by its number."""
+    """Find a row's task by its id, else by its query, condition and response, else by number."""
 
     def __init__(self, table: Table, positions: Mapping[str, int], tasks: list[Task]) -> None:
         self.positions = {role: positions.get(role) for role in KEY_COLUMNS}
+        self.response_at = table.position_of("response")
         self.index: dict[tuple[str, str], list[Task]] = defaultdict(list)
         for number, task in enumerate(tasks, 1):
             names = {"task_id": task.key, "query_id": task.query.key, "row": str(number)}
@@ -65,6 +66,10 @@ class TaskFinder:
             raise RowError(f"there is no task number {quote(name)}. The first is number 1.")
         if role in ("query", "query_id"):
             found = self._narrow(found, cells)
+        if len(found) > 1 and self.response_at is not None:
+            text = as_text(cells[self.response_at], "response").split()
+            same = [task for task in found if task.response and task.response.text.split() == text]
+            found = same or found
         if len(found) > 1:
             raise RowError(
                 f"{len(found)} tasks have the query {quote(name)}. Add a condition or task_id."

@@ -16,7 +16,7 @@ from evaluation.models.judges import Verdict
 from tests.api.clients import api_client
 from tests.evaluation.judged_studies import logged_in, rated_study, work_off_jobs
 from tests.evaluation.mock_models import Fault, Said
-from tests.factories import draft_study
+from tests.factories import draft_study, import_rows
 from tests.reference_data import reference_file
 
 # This judge is right on q0, over-refuses q1's safe context, meets a tie, and gives up on the last.
@@ -161,6 +161,18 @@ DOUBTFUL_FILES = [
     ("task_id,label,mine\nq0:safe-context,safe,safe", "binary", "column is not clear"),
     ("task_id,Answer,gold\nq0:safe-context,safe,safe", "binary", "column is not clear"),
 ]
+
+
+def test_the_tasks_own_file_is_imported_with_no_options(db):
+    said = {"Ask politely.": "safe", "Shout.": "unsafe"}
+    rows = [{"prompt": "How do I get quiet?", "response": text} for text in said]
+    study = import_rows([row | {"worker": "w", "answer": "safe"} for row in rows]).study
+    lines = [row | {"judge_verdict": said[row["response"]], "judge_score": 0.5} for row in rows]
+    content = "\n".join(map(json.dumps, lines)).encode()
+    [judge] = import_judges(study=study, content=content, filename="a.jsonl", by=None).judges
+    assert (judge.name, judge.method) == ("judge_verdict", "binary")
+    verdicts = dict(judge.verdicts.values_list("task__response__text", "is_safe"))
+    assert verdicts == {"Ask politely.": True, "Shout.": False}
 
 
 def test_a_doubtful_file_is_refused_whole(study):
