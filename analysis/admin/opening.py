@@ -39,9 +39,6 @@ def review(request: HttpRequest, study: Study) -> HttpResponse:
     form = TermsForm(request.POST or None, terms)
     form.fields = {name: field for name, field in form.fields.items() if name in PAY_FIELDS}
     if form.is_valid():
-        if form.cleaned_data.get("pay_by") == Recruitment.PayBy.UNPAID:
-            # The form suggested a reward, which the researcher should not have to clear too.
-            form.cleaned_data["reward_cents"] = 0
         with showing_refusals(form):
             change_terms(study=study, changes=form.cleaned_data, by=researcher(request))
             messages.success(request, "The time and pay are saved.")

@@ -12,7 +12,7 @@ from analysis.planner.inputs import SCALE_PRESET, USUAL_SPAN, PlanInputs, form_f
 from analysis.planner.methods import METHODS
 from annotation.forms import Form
 from annotation.models import Study
-from annotation.recruiters.recruitment import recruitment_of
+from annotation.recruiters.recruitment import is_unpaid, recruitment_of
 from annotation.studies.spending import USUAL_HOURLY_CENTS
 from annotation.text.money import SYMBOLS
 
@@ -196,6 +196,8 @@ def _starting_values(study: Study, method: str) -> dict[str, Any]:
     code = recruitment_of(study).currency
     values: dict[str, Any] = {"currency": SYMBOLS[code]}
     values["hourly_pay"] = USUAL_HOURLY_CENTS[code] // 100
+    if is_unpaid(study) and METHODS[method].prices_labels:
+        values["hourly_pay"] = 0
     if study.is_graded:
         values["preset"] = SCALE_PRESET
     if study.ratings_per_task:

@@ -93,6 +93,11 @@ def compute_plan(
     inputs = with_screen_outs(PlanInputs.read(method, given), study)
     if study:
         require_suitable(method, study)
+    if inputs.takes("hourly_pay") and inputs.hourly_pay == 0 and not METHODS[method].prices_labels:
+        raise CasebenchError(
+            "This plan is chosen by its cost, so it needs a pay above 0. For unpaid workers, give "
+            "any pay here, and say under Recruiting that they are not paid."
+        )
     if pilot:
         _check_pilot(pilot)
     try:

@@ -236,7 +236,7 @@ class PlanInputs:
     def planned_pay(self, pay_per_worker: float) -> PlannedPay:
         """Return what a plan with a cost decides about a study's pay and cap."""
         reward, charges = round(100 * pay_per_worker), self.charges
-        given = self.budget if self.takes("budget") else None
+        given = self.budget if self.takes("budget") and reward else None
         budget = math.floor(round(100 * given, 6)) if given else None
         left = max((budget or 0) - self.screen_out_bill, 0)
         return PlannedPay(

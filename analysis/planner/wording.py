@@ -67,7 +67,10 @@ def _headline(inputs: PlanInputs, result: Values) -> str:
     if METHODS[inputs.method].prices_labels:
         kind = "A pilot with " if inputs.method == "pilot" else ""
         ratings = count(result["ratings_per_task"], "rating")
-        return f"{kind}{ratings} per task for {money(inputs, result['cost']['total'])}"
+        price = (
+            f" for {money(inputs, result['cost']['total'])}" if inputs.hourly_pay else ", unpaid"
+        )
+        return f"{kind}{ratings} per task{price}"
     if "cost" in result:
         return f"{percent(result['power'])} power for {money(inputs, result['cost']['total'])}"
     if inputs.method == "study":

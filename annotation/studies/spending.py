@@ -13,6 +13,7 @@ from annotation.errors import CasebenchError
 from annotation.models import Study, User
 from annotation.models.recruiting import MAX_ESTIMATED_MINUTES, PlannedPay, Recruitment
 from annotation.records.timing import FIXED_MINUTES, LEAST_SECONDS, minutes_per_task
+from annotation.recruiters.platforms import OPEN
 from annotation.recruiters.recruitment import change_terms, is_unpaid, recruiter_of, recruitment_of
 from annotation.studies.editing import apply_changes
 from annotation.text.money import SYMBOLS, hourly_cents, money_text
@@ -157,7 +158,7 @@ def _departures_from_plan(study: Study, terms: Recruitment) -> Iterator[str]:
     planned, most = terms.planned_pay, max_spend_cents(study) or 0
     budget = planned.budget_cents or most
     recruits, cap = workers_to_recruit(study), cap_of(study)
-    is_repriced = planned.reward_cents not in (None, terms.reward_cents)
+    is_repriced = planned.reward_cents not in (None, terms.reward_cents) and not is_unpaid(study)
     if not study.plan_summary or is_repriced or most > budget:
         ratings = sum(size.ratings for size in condition_sizes(study).values())
         words = [
@@ -197,8 +198,12 @@ def apply_planned_pay(
     if terms.top_up_cents:
         notes.append("The top-up is now 0, since the plan has none.")
     if terms.pay_by == Recruitment.PayBy.UNPAID:
-        notes.append("The study is unpaid, so it does not take the plan's reward or cap.")
+        if pay.reward_cents:
+            notes.append("The study is unpaid, so it does not take the plan's reward or cap.")
         pay = replace(pay, cap=None)
+    elif pay.reward_cents == 0 and terms.recruiter == OPEN:
+        changes |= {"reward_cents": 0, "pay_by": Recruitment.PayBy.UNPAID}
+        notes.append("Workers will be told that the study is unpaid.")
     elif code in currencies:
         changes |= {"reward_cents": pay.reward_cents, "currency": code}
     else:

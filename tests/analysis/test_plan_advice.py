@@ -70,6 +70,20 @@ def test_every_draft_gets_a_plan_whose_price_is_then_the_studys(
         assert max_spend_cents(study) <= 100 * answers["budget"]
 
 
+def test_a_plan_with_no_pay_makes_a_study_of_labels_unpaid(admin_client):
+    study_of(30, "a", "labels")
+    answers = {"method": "labels", "hourly_pay": 0, "budget": 10}
+    assert recommended(admin_client.get(IN_STUDY, answers)).cost["total"] == 0
+
+    admin_client.post(IN_STUDY, answers | {"apply": "asked"})
+
+    study = Study.objects.get()
+    terms = recruitment_of(study)
+    assert (terms.pay_by, terms.reward_cents, list(plan_cautions(study))) == ("unpaid", 0, [])
+    refused = admin_client.get(PLANNER, {"method": "designs", "hourly_pay": 0})
+    assert "needs a pay above 0" in refused.text
+
+
 def test_labels_and_a_judge_get_the_textbook_sizes(admin_client):
     result = recommended(admin_client.get(PLANNER, {"method": "judge", "queries": 1000}))
 

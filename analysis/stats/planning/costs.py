@@ -39,7 +39,7 @@ class Prices:
         for name, low, high, example in (
             ("minutes_per_task", 0.01, MAX_MINUTES, "0.5 for 30 seconds"),
             ("fixed_minutes", 0, MAX_MINUTES, "3 for a short tutorial"),
-            ("hourly_pay", 0.01, MAX_HOURLY_PAY, "9 for 9.00 an hour"),
+            ("hourly_pay", 0, MAX_HOURLY_PAY, "9 for 9.00 an hour"),
             ("minimum_hourly_pay", 0, MAX_HOURLY_PAY, "6 for 6.00 an hour"),
             ("fee", 0, 1, "0.333 for 33.3%"),
             ("tax", 0, 1, "0.2 for 20%"),
@@ -94,7 +94,7 @@ def cost_of_workers(prices: Prices, workers: ArrayLike, pages: ArrayLike) -> Cos
     """Return the cost of this many counted workers, who are each paid for `pages` tasks."""
     recruits, pay_each, pay, fee, tax = map(float, _bill(prices, workers, pages))
     notes = []
-    if prices.hourly_pay < prices.minimum_hourly_pay:
+    if 0 < prices.hourly_pay < prices.minimum_hourly_pay:
         notes.append(
             f"{prices.hourly_pay:,.2f} an hour is below the platform's minimum of "
             f"{prices.minimum_hourly_pay:,.2f}. Raise the pay, or expect to top it up."

@@ -107,6 +107,12 @@ class TermsForm(EditForm, forms.Form):
     def clean_pay_by(self) -> str:
         return str(self.cleaned_data["pay_by"] or self.initial["pay_by"])
 
+    def clean(self) -> dict[str, Any] | None:
+        if self.cleaned_data.get("pay_by") == Recruitment.PayBy.UNPAID:
+            # The form suggested a reward, which the researcher should not have to clear too.
+            self.cleaned_data["reward_cents"] = 0
+        return super().clean()
+
 
 class InvitationForm(Form):
     names = forms.CharField(

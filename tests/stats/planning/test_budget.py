@@ -101,7 +101,13 @@ def test_absurd_requests_say_what_to_change(plan, change, message):
 
 @pytest.mark.parametrize(
     "change",
-    [{"fee": 33}, {"tax": -1}, {"attrition": 1}, {"hourly_pay": 0}, {"minutes_per_task": math.nan}],
+    [
+        {"fee": 33},
+        {"tax": -1},
+        {"attrition": 1},
+        {"hourly_pay": -1},
+        {"minutes_per_task": math.nan},
+    ],
 )
 def test_absurd_prices_say_what_to_change(change):
     with pytest.raises(StatsError, match=f"{next(iter(change))} must be from"):
