@@ -31,10 +31,16 @@
     if (!kind.disabled) place.replaceChildren(pooled.element);
 
     let listedUnsure = unsure.picked();
+    // Until somebody chooses it, a scale's positive answer is the first point above the middle.
+    let followsMiddle = false;
     function follow() {
       // The one answer beside a slider can only be the unsure one.
       unsure.pick(primary.range() ? primary.rows()[0] : listedUnsure);
       primary.derive();
+      if (followsMiddle && kind.value === "scale") {
+        const points = primary.rows().filter((row) => row !== unsure.picked());
+        positive.pick(points[Math.ceil(points.length / 2)] ?? null);
+      }
       for (const each of [positive, unsure, pooled]) each.refresh();
       if (kind.disabled) return;
       store();
@@ -44,12 +50,15 @@
     kind.addEventListener("input", () => {
       primary.setKind(kind.value);
       // On a scale the positive answer is a threshold, and at the lowest point every rate is 100%.
-      if (kind.value === "scale" && positive.picked() === primary.rows()[0]) positive.pick(null);
+      if (kind.value === "scale" && positive.picked() === primary.rows()[0]) followsMiddle = true;
       if (primary.range()) positive.point.value ||= Math.ceil((Number(primary.range().from) + Number(primary.range().to)) / 2);
       follow();
     });
     primary.element.addEventListener("input", follow);
-    form.elements.positive_answer.addEventListener("input", pooled.refresh);
+    form.elements.positive_answer.addEventListener("input", () => {
+      followsMiddle = false;
+      pooled.refresh();
+    });
     form.elements.unsure_answer.addEventListener("input", () => {
       listedUnsure = unsure.picked();
       if (!primary.range()) follow();
