@@ -159,7 +159,7 @@ def _against_baseline(judges: list[Row], baseline: Row) -> str:
     if len(beaten) == len(judges):
         return f"{opening}, which beats {'every' if len(judges) > 1 else 'this'} judge."
     if not beaten and not undecided:
-        return f"{opening}, which beats no judge."
+        return f"{opening}, and no judge does worse."
     sentence = f"{opening}, which beats {join_names(beaten)}." if beaten else f"{opening}."
     if undecided:
         sentence += f" Whether it beats {join_names(undecided)} is {NOT_YET_KNOWN}."
