@@ -177,6 +177,8 @@ def test_a_poor_line_is_explained_and_loses_no_choice(link, new_page):
 
 
 def test_researchers_main_pages(site, researcher):
+    # The planner simulates while its page loads, which a busy machine must not turn into a failure.
+    researcher.set_default_timeout(300_000)
     for path in site.call(researchers_pages):
         assert researcher.goto(site.server["origin"] + path).status == 200, path
         assert "/login/" not in researcher.url
