@@ -78,7 +78,8 @@ class Summary:
     def answer(self) -> str:
         if not self.result.cost:
             return f"{self.result.headline}."
-        return f"Recruit {count(self.result.cost['recruits'], 'worker')}, for {self.price}."
+        price = f"for {self.price}" if self.inputs.hourly_pay else "unpaid"
+        return f"Recruit {count(self.result.cost['recruits'], 'worker')}, {price}."
 
     @property
     def promise(self) -> str:
@@ -158,6 +159,11 @@ class Summary:
         inputs = self.inputs
         if not self.result.cost:
             return "This way of planning gives no price."
+        if not inputs.hourly_pay:
+            return (
+                f"This assumes {60 * inputs.minutes_per_task:.0f} seconds a task, and that "
+                f"{exact_percent(inputs.attrition)} of workers drop out."
+            )
         return (
             f"The price assumes {money(inputs, inputs.hourly_pay)} an hour, "
             f"{60 * inputs.minutes_per_task:.0f} seconds a task and {inputs.fixed_minutes:g} "

@@ -34,7 +34,8 @@ GOAL_EXAMPLES = {
         "labels": "Give each thing to be labelled a row, with its text under “query”. The "
         "category is optional. You set the question and the answers afterwards.",
         "judge": "Give each thing to be rated a row. Leave out the response if the query itself is "
-        "rated. You add the judge once people have rated them.",
+        "rated. If the file has your judge’s verdicts, give it again under Results once "
+        "people have rated.",
     }.items()
 }
 RATINGS_EXAMPLE = Example("ratings", "Give each rating a row, with its worker and their answer.")
