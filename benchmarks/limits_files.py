@@ -48,8 +48,8 @@ def empty(size: int) -> Writer:
 def _zip(path: Path, files: dict[str, bytes | Pieces]) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in files.items():
-            with archive.open(name, "w") as file:
-                is_whole = isinstance(content, bytes)
+            is_whole = isinstance(content, bytes)
+            with archive.open(name, "w", force_zip64=not is_whole) as file:
                 file.writelines([content] if is_whole else map(str.encode, content()))
 
 
