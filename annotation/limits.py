@@ -87,7 +87,8 @@ BODY = Limit("a form or JSON body", 5 * MB // 2, "MB", "Send data as an uploaded
 FIELDS = Limit("a form or JSON body", 1_000, "form fields")
 VALUES = Limit("JSON bodies and settings", 50_000, "values")
 DEPTH = Limit("JSON bodies and settings", 30, "levels of nesting")
-SETTING = Limit("JSON bodies and settings", 100_000, "characters in one setting")
+# No form or settings file holds this much, so every study that was ever stored is within it.
+SETTING = Limit("an archive", BODY.most, "characters in one setting")
 DECISIONS = Limit("one request", 1_000, "workers to decide on")
 INVITATIONS = Limit("one request", 10_000, "invitations")
 
@@ -97,7 +98,7 @@ OTHER_QUESTIONS = Limit("a study", 40, "other questions")
 DISTINCT_ANSWERS = Limit("the primary question", 1_000, "different answers")
 # This allows a slider from -100 to 100.
 ANSWERS = Limit("a slider or another question", 201, "answers")
-CHECKS = Limit("a study", 500, "checks")
+CHECKS = Limit("a study", 10_000, "checks")
 ATTRIBUTES = Limit("a study", 10, "attributes from the link")
 SCREENER = Limit("a study", 10, "screening questions")
 QUOTAS = Limit("a study", 100, "quotas")

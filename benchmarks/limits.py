@@ -134,7 +134,6 @@ PAST = [
     past(limits.SMALL_FILE, YAML, text(SETTINGS, "#", MB)),
     past(limits.VALUES, YAML, text(f"{SETTINGS}answers: [", "a,", 50_000, "]")),
     past(limits.DEPTH, YAML, text(f"{SETTINGS}answers: ", "[", 100_000)),
-    past(limits.SETTING, YAML, text(f"{SETTINGS}instructions: ", "a", 100_001)),
     past(limits.DESIGN_TEXT, YAML, design(60, 20_000)),
 ]
 WITHIN = [

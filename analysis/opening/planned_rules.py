@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from annotation.models import Check, Study
+from annotation.quality.copies import MIN_WORDS
 from annotation.quality.flags import looks_for_scripts
 from annotation.records.protocols import ProtocolContent
 from annotation.text.words import count
@@ -51,10 +52,16 @@ def exclusions(study: Study, content: ProtocolContent) -> Iterator[str]:
             f"who fails {failures} or more is excluded."
         )
     if content.speed_percent and looks_for_scripts(study):
-        yield "Ratings given too fast for their tasks to be read are held until they are reviewed."
+        fate = "excluded" if content.when_flagged == "exclude" else "held"
+        yield f"Ratings given too fast for their tasks to be read are {fate} until a review."
     if signs := list(_flags(study, content, checks)):
         yield f"A worker is flagged for any of these: {'; '.join(signs)}."
         yield WHEN_FLAGGED[content.when_flagged]
+    if looks_for_scripts(study):
+        yield (
+            "Skipping most tasks, pasting text and giving the very same answers as another worker "
+            "are flagged too, but by themselves never hold or exclude anybody."
+        )
     yield (
         "Researchers review workers without seeing their conditions or answers, unless they ask "
         "to, which is logged. Each exclusion is recorded with its reason, and the analysis is "
@@ -68,10 +75,14 @@ def _flags(study: Study, content: ProtocolContent, checks: Counter[str]) -> Iter
     if content.gold_items and checks[Check.Kind.GOLD]:
         yield "missing half or more of their gold items"
     if content.speed_percent:
-        yield f"a median time per task under {content.speed_percent}% of other workers’"
+        peers = "the study" if content.design == "within" else "their condition"
+        yield f"a median time per task under {content.speed_percent}% of the median in {peers}"
     if content.straight_line_tasks:
         yield f"giving the same answer to all of {content.straight_line_tasks} or more tasks"
     if content.tab_leaves_to_flag:
         yield f"leaving the browser’s tab {content.tab_leaves_to_flag} times or more"
     if looks_for_scripts(study):
-        yield "signs of a script, such as very regular timing or another worker’s free text"
+        yield "very regular timing"
+        yield "a browser that says that a program controls it"
+        if any(each["kind"] == "text" for each in content.other_questions):
+            yield f"the same free text as another worker, of {MIN_WORDS} words or more"

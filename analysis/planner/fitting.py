@@ -175,7 +175,10 @@ def _left_out(result: PlanResult, study: Study) -> list[str]:
 def check_answers(variance: Mapping[str, Any], study: Study) -> None:
     """Refuse a variance that was measured on another kind of answer than the study's."""
     if span := span_of(study):
-        fits = variance["rate"] is None and variance["span"] <= span
+        # A pilot may have left the ends of the scale unused. The preset is made for one range.
+        is_preset = variance.get("source") == planning.vignette_variance().source
+        least = span if is_preset else 0
+        fits = variance["rate"] is None and least <= variance["span"] <= span
     else:
         # With some answers counted as half, a pilot looks like a scale from 0 to 1.
         has_halves = bool(study.unsure_answer) and study.unsure_rule == Study.UnsureRule.HALF

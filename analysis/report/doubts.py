@@ -67,7 +67,9 @@ def doubts_about(analysis: Analysis, cards: Sequence[Card]) -> Doubts:
         "no rating came from Casebench’s simulator": has_rated and not findings.simulated_ratings,
         "every task has its planned ratings": setup.protocol_version
         and not (findings.short_tasks or findings.stopped_early),
+        # The first methods kept no record of looks.
         "the test was not cut short or changed after a look at the results": setup.protocol_version
+        and setup.methods_version > 1
         and not (findings.early_look or findings.follow_up or findings.reviewed_after_look),
         f"at least {FEW_WORKERS} workers rated{_in_each(analysis)}": (fewest or 0) >= FEW_WORKERS,
         "no condition clearly lost more workers than another": attrition["p_value"] is not None

@@ -10,6 +10,7 @@ from annotation.erasure.quoted_ids import name_remover
 from annotation.factors import Factor, describe_cell
 from annotation.models import Protocol, Study
 from annotation.models.settings import FactorSettings, WorkerGroupSettings, field_names
+from annotation.models.studies import setting_label
 from annotation.questions import OtherQuestion, is_slider
 from annotation.records.blinding import first_look
 from annotation.records.protocols import SETTINGS, ProtocolContent, read_protocol, stored_values
@@ -40,7 +41,7 @@ def written_settings(protocol: Protocol) -> dict[str, str]:
     """Write out all that a protocol says, by each setting's label."""
     content = read_protocol(protocol)
     written = {
-        _label(name): _written(name, getattr(content, name))
+        setting_label(name): _written(name, getattr(content, name))
         for name in SETTINGS
         if name not in UNUSED or getattr(content, name) != UNUSED[name]
     }
@@ -57,7 +58,7 @@ def written_settings(protocol: Protocol) -> dict[str, str]:
         for row in content.conditions
     ]
     return written | {
-        _label("ratings_per_task"): _ratings_per_task(content),
+        setting_label("ratings_per_task"): _ratings_per_task(content),
         "conditions": "\n".join(conditions),
         "checks": "\n".join(checks) or "none",
         "tasks and targets": f"{content.tasks['count']:,} tasks, SHA-256 {content.tasks['sha256']}",
@@ -85,10 +86,6 @@ def amendments(study: Study) -> Iterator[dict[str, Any]]:
             "changes": [(name, before, after) for name, before, after in both if before != after],
             "was_unblinded": look is not None and protocol.version > look.protocol.version,
         }
-
-
-def _label(name: str) -> str:
-    return str(Study._meta.get_field(name).verbose_name)  # type: ignore[union-attr]
 
 
 def _written(name: str, value: Any) -> str:

@@ -5,6 +5,7 @@ from functools import partial
 
 from analysis.models.results import MOST_CONDITIONS_IN_FULL, Analysis, Row
 from analysis.presentation import numbers
+from annotation.models.studies import setting_label
 from annotation.text.words import count
 
 LABEL_MODELS = {"dawid_skene": "Dawid–Skene", "mace": "MACE"}
@@ -261,7 +262,7 @@ def cautions_about_looks(analysis: Analysis) -> dict[str, str]:
                 f"use the {count(analysis.findings.ratings - added, 'rating')} that were planned "
                 f"before then, and the labels use the {added:,} later ones too."
             )
-        if amended := follow_up["amended"]:
+        if amended := [setting_label(name) for name in follow_up["amended"]]:
             sentences.append(
                 f"These settings were changed after results could be seen: {', '.join(amended)}. "
                 "The tests keep the earlier ones."

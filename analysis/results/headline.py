@@ -40,7 +40,7 @@ class Rules:
     # The share of the planned ratings that was collected, if the study may have been stopped early.
     share_at_look: float | None = None
     was_reviewed_after_look: bool = False
-    # The labels of the settings that were changed after a look, and that these rules do not follow.
+    # The names of the settings that were changed after a look, and that these rules do not follow.
     amended: list[str] = field(default_factory=list)
     # Whether the tests are about one of the other questions.
     is_secondary: bool = False
@@ -170,7 +170,7 @@ def _rules_at_look(study: Study, look: FirstLook, share: float | None) -> Rules:
     for name in DECIDING_SETTINGS:
         setattr(then, name, getattr(protocol, name))
         if getattr(then, name) != getattr(study, name):
-            amended.append(str(Study._meta.get_field(name).verbose_name))  # type: ignore[union-attr]
+            amended.append(name)
     planned = protocol.planned_comparisons
     is_same_family = set(map(frozenset, planned)) == set(map(frozenset, planned_comparisons(study)))
     if then.comparisons == study.comparisons and not is_same_family:

@@ -16,8 +16,10 @@ def earlier_attributes(participation: Participation) -> Group:
     They stand, or else anybody could try other answers, or edit their link, until they fitted.
     """
     study = participation.study
+    # A refusal keeps the language that it was read in, by which nobody has been sorted.
+    unwilling = (Participation.State.ARRIVED, Participation.State.DECLINED)
     for each in people.participations_of(participation):
-        has_come_in = each.state != Participation.State.ARRIVED and each.attributes
+        has_come_in = each.state not in unwilling and each.attributes
         if has_come_in and each != participation and study.has_sorted(each.attributes):
             return dict(each.attributes)
     return {}

@@ -282,3 +282,9 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.description
+
+
+def setting_label(name: str) -> str:
+    """Return what people call a setting. Some, such as the baseline, are not fields."""
+    labels = {field.name: field.verbose_name for field in Study._meta.fields}
+    return str(labels.get(name, name.replace("warm_up_", "warm-up ")))

@@ -24,6 +24,7 @@ from annotation.models.settings import (
     SpendingSettings,
     field_names,
 )
+from annotation.models.studies import setting_label
 from annotation.quality import guards
 from annotation.quality.checks import usable_checks
 from annotation.quality.default_checks import add_default_checks, suit_defaults
@@ -105,12 +106,14 @@ def create_study(study: Study, *, by: User | None) -> Study:
 def validate_study(study: Study) -> None:
     for name, value in vars(study).items():
         if isinstance(value, str) and len(value) > limits.SETTING.most:
-            raise SettingError(name, limits.SETTING.message(f"“{_label(name).capitalize()}”"))
+            raise SettingError(
+                name, limits.SETTING.message(f"“{setting_label(name).capitalize()}”")
+            )
     try:
         study.clean_fields()
     except ValidationError as error:
         name, messages = next(iter(error.message_dict.items()))
-        raise SettingError(name, f"{_label(name).capitalize()}: {messages[0]}") from None
+        raise SettingError(name, f"{setting_label(name).capitalize()}: {messages[0]}") from None
     if Study.objects.filter(slug=study.slug).exclude(pk=study.pk).exists():
         raise SettingError("slug", f"There is a study called “{study.slug}” already.")
     with errors_about("questionnaire"):
@@ -165,7 +168,9 @@ def change_settings(
             if amended:
                 _amend(current, amended, by=by, reason=reason)
             if caps:
-                new = (f"{_label(name)}: {getattr(current, name) or 'none'}" for name in caps)
+                new = (
+                    f"{setting_label(name)}: {getattr(current, name) or 'none'}" for name in caps
+                )
                 log_event(current, "limit", f"Set {', '.join(new)}.", by=by)
                 guards.pause_if_needed(current)
         if others:
@@ -305,12 +310,7 @@ def set_planned_targets(study: Study) -> None:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(map(_label, names))
-
-
-def _label(name: str) -> str:
-    labels = {field.name: str(field.verbose_name) for field in Study._meta.fields}
-    return labels.get(name, name.replace("warm_up_", "warm-up "))
+    return ", ".join(map(setting_label, names))
 
 
 def can_delete(study: Study) -> bool:

@@ -1,6 +1,7 @@
 """Results open on the finding, its reasons for doubt and one figure, whose dots lead to queries."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -58,6 +59,14 @@ def test_only_what_was_checked_is_said_to_be_in_order():
     # It was imported, so it has no plan, no record of losses and no other ratings.
     assert not re.search("planned ratings|a look|lost more|verdict", doubts.checked)
     assert "cannot check what was planned" in doubts.checked
+
+
+@pytest.mark.parametrize(("version", "is_said"), [(1, False), (2, True)])
+def test_an_analysis_that_recorded_no_looks_is_not_said_to_have_had_none(version, is_said):
+    analysis = analysis_of(clear_effect())
+    analysis.setup = replace(analysis.setup, protocol_version=1, methods_version=version)
+
+    assert ("after a look" in doubts_of(analysis).checked) == is_said
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from analysis.models import Analysis
 from analysis.report.document import methods_paragraph
+from analysis.report.wording import cautions
 from analysis.results.stored import latest_analysis
 from annotation.errors import CasebenchError
 from annotation.models import Place
@@ -162,7 +163,9 @@ def test_settings_changed_after_a_look_give_only_a_follow_up(analyze):
     after = analyze()
 
     assert (after["settings"]["alpha"], after["comparisons"]) == (0.05, before["comparisons"])
-    assert after["follow_up"]["amended"] == ["planned comparisons", "significance level (alpha)"]
+    assert after["follow_up"]["amended"] == ["comparisons", "alpha"]
+    said = cautions(latest_analysis(study))["Changed after a look."]
+    assert "seen: planned comparisons, significance level (alpha)." in said
 
 
 @pytest.mark.both_databases

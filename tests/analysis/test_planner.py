@@ -6,9 +6,11 @@ from django import forms
 from django.urls import reverse
 
 from analysis.models import Plan
+from analysis.planner.compute import complete_inputs, compute_plan
 from analysis.planner.fitting import check_answers
 from analysis.planner.inputs import INPUTS, PRESETS
 from analysis.planner.methods import METHODS
+from analysis.planner.plans import apply_plan, save_plan
 from analysis.stats import planning
 from annotation.collection.capacity import Availability, availability
 from annotation.collection.progress import study_progress, workers_to_recruit
@@ -357,6 +359,21 @@ def test_variance_from_a_wider_scale_is_refused(span, fits):
 
     with nullcontext() if fits else pytest.raises(CasebenchError, match="another kind"):
         check_answers({"rate": None, "span": span}, study)
+
+
+@pytest.mark.parametrize(("top", "fits"), [(5, True), (11, False)])
+def test_the_preset_for_one_scale_is_not_applied_to_a_wider_one(top, fits):
+    study = draft_study(queries=30, conditions=["a", "b"])
+    points = [{"value": str(point), "label": str(point)} for point in range(1, top + 1)]
+    changes = {"answer_kind": "scale", "answers": points, "positive_answer": ""}
+    editing.change_settings(study=study, changes=changes, by=None)
+    # Without a study, the preset is for a scale from 1 to 5.
+    inputs = complete_inputs("study", {"preset": "scale", "difference": 0.8, "queries": 30})
+    result = compute_plan("study", inputs, None)
+    saved = save_plan(method="study", inputs=inputs, result=result, by=None)
+
+    with nullcontext() if fits else pytest.raises(CasebenchError, match="another kind"):
+        apply_plan(plan=saved, study=study, by=None)
 
 
 def test_paragraph_gives_the_shares_as_they_were_typed(command):

@@ -10,7 +10,6 @@ from analysis.models import Analysis
 from analysis.results import stored
 from annotation.jobs import runner
 from annotation.models import Job
-from tests.analysis.studies import draw_blank_figures
 from tests.factories import join, opened_study, rate_all
 
 pytestmark = [pytest.mark.django_db, pytest.mark.both_databases]
@@ -29,7 +28,6 @@ def beat(*, minutes_later=0):
 def test_beat_refreshes_an_open_study_now_and_then_and_when_it_fills(admin_client, monkeypatch):
     assert "analysis.results.stored.refresh_labels" in settings.PERIODIC_WORK
     monkeypatch.setattr(stored, "AUTOMATIC_KEPT", 1)
-    draw_blank_figures(monkeypatch.setattr)
     study = opened_study(target=3)
     assert beat() == 0
 

@@ -229,3 +229,11 @@ def test_conditions_that_workers_cannot_tell_apart_are_pointed_out(admin_client,
     sized(rows=[row | changes for row in task_rows(12, THREE_CONDITIONS)])
 
     assert ("the same in every condition" in admin_client.get(REVIEW).text) == bool(changes)
+
+
+@pytest.mark.parametrize(("policy", "fate"), [("count", "held"), ("exclude", "excluded")])
+def test_the_preregistration_says_what_each_kind_of_flag_leads_to(policy, fate):
+    text = text_of(sized(when_flagged=policy, speed_percent=33))
+
+    assert f"to be read are {fate} until a review" in text
+    assert "by themselves never hold or exclude anybody" in text

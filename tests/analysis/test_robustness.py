@@ -9,14 +9,13 @@ from analysis.results import robustness
 from annotation.collection import rating
 from annotation.erasure.erasing import erase_participation
 from annotation.models import Participation
-from tests.analysis.studies import analysis_of, draw_blank_figures, three_queries
+from tests.analysis.studies import analysis_of, three_queries
 from tests.factories import admit, decide, join, opened_study, rate_all, rate_next, skip_next, start
 
 pytestmark = pytest.mark.django_db
 
 
 def test_a_pair_is_tested_once_if_every_rating_counts_and_nobody_was_drawn(monkeypatch):
-    draw_blank_figures(monkeypatch.setattr)
     calls, compare = [], stats.compare_pairs
     monkeypatch.setattr(
         stats, "compare_pairs", lambda *a, **k: calls.append(k["workers"]) or compare(*a, **k)

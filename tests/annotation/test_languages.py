@@ -177,6 +177,17 @@ def test_a_refusal_is_confirmed_in_the_chosen_language_which_is_not_exported(bro
     assert attribute_cells(study)(worker.worker) == {}
 
 
+def test_the_language_of_a_refusal_does_not_follow_a_worker_to_another_browser(browser):
+    study = opened_study(settings={"language": "screener"})
+    for choice, consent in ((7, "no"), (3, "yes")):
+        worker = participations.arrive(study=study, recruiter_id="ann", is_verified=False)
+        post(browser, worker, "language", language=choice)
+        post(browser, worker, "consent", consent=consent)
+
+    worker.refresh_from_db()
+    assert (worker.state, worker.attributes) == ("consented", {"language": "de"})
+
+
 def test_only_languages_can_be_accepted_and_the_rest_are_screened_out(browser):
     asked = question("language", "German", "Klingon")
     with pytest.raises(SettingError, match="cannot be shown in “Klingon”"):

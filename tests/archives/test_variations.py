@@ -15,7 +15,7 @@ from annotation.quality.flags import Kind
 from annotation.studies.editing import change_settings
 from annotation.studies.lifecycle import close_study
 from casebench import recompute
-from tests.analysis.studies import analysis_of, draw_blank_figures
+from tests.analysis.studies import analysis_of
 from tests.archives.archiving import archive_of, records, restored, unpacked, with_change
 from tests.factories import import_rows, join, opened_study, rate_all, start, task_rows
 from tests.groups import HAND, quota, screened
@@ -91,10 +91,7 @@ def assert_same_findings(first, second):
 
 
 @pytest.mark.parametrize("make", [vignettes, pairs])
-def test_what_is_published_gives_the_findings_back_and_nothing_about_a_worker(
-    make, tmp_path, monkeypatch
-):
-    draw_blank_figures(monkeypatch.setattr)
+def test_what_is_published_gives_the_findings_back_and_nothing_about_a_worker(make, tmp_path):
     study = make()
     worker = study.participations.first()
     # Only somebody who was given a batch can have flags.

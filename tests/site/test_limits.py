@@ -82,10 +82,9 @@ def test_a_form_with_too_many_fields_is_told_so(admin_client):
     ("body", "words"),
     [
         ({"withheld_categories": ["a"] * 50_000}, "over 50,000 values"),
-        ({"instructions": "a" * 100_001}, "over 100,000 characters in one setting"),
         ({"answers": [{"from": 0, "to": 200}] * 6}, "over 1,000 different answers"),
     ],
-    ids=["values", "text", "answers"],
+    ids=["values", "answers"],
 )
 def test_a_json_body_that_holds_too_much(body, words):
     api = api_client(owns=[draft_study()])
@@ -113,8 +112,9 @@ DESIGN = "vignette_query: '{a} {a}'\nfactors: [{name: a, levels: [ladder, hammer
         ),
         # Each of the two vignettes has 7 characters of its own and 12 of wordings.
         (limits.DESIGN_TEXT, 37, DESIGN),
+        (limits.SETTING, 5_000, f"instructions: {'a' * 5_001}"),
     ],
-    ids=["values", "checks", "vignettes"],
+    ids=["values", "checks", "vignettes", "text"],
 )
 def test_a_settings_file_that_holds_too_much(monkeypatch, limit, most, text):
     draft_study().tasks.all().delete()
@@ -122,6 +122,16 @@ def test_a_settings_file_that_holds_too_much(monkeypatch, limit, most, text):
     file = io.BytesIO(f"casebench_settings: 1\n{text}".encode())
     with pytest.raises(CasebenchError, match=f"over {limit}, the limit"):
         load_settings(file=file, slug="study", by=None)
+
+
+def test_a_settings_file_with_long_texts_and_many_checks_still_loads():
+    # Release 0.1.0 bounded nothing here but the size of the file.
+    checks = ", ".join([CHECK] * 501)
+    text = f"casebench_settings: 1\nconsent: {'a' * 150_000}\nchecks: [{checks}]"
+
+    study = load_settings(file=io.BytesIO(text.encode()), slug="study", by=None).study
+
+    assert study.checks.count() == 501
 
 
 def test_files_that_are_imported_together_count_together(monkeypatch):
