@@ -52,7 +52,9 @@ def test_each_goal_goes_from_its_example_to_a_result(admin_client, goal, questio
     analysis = current_analysis(study=copy, report=quietly)
 
     assert analysis.labels.count() == tasks
-    assert "Simulated" in admin_client.get(f"{copy.get_absolute_url()}results/").text
+    results = admin_client.get(f"{copy.get_absolute_url()}results/").text
+    assert "Simulated" in results
+    assert ("Add your judge" in results) == (goal == "judge")
     assert admin_client.get(f"{copy.get_absolute_url()}judges/import/").status_code == 200
 
 
