@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from .answers import code_answers, top_answers
@@ -232,11 +233,11 @@ class _MaceFit:
         evidence = self.posteriors()[1] + float(self.given @ np.log(self.guess))
         both = self.knew_or_guessed
         evidence -= _divergence(both, both.sum(axis=0), self.log_chances, COMPETENCE_PRIOR)
-        guesses = self.guess_counts, self.guess_totals, self.log_shares
-        return evidence - _divergence(*guesses, GUESS_PRIOR)
+        guesses = _divergence(self.guess_counts, self.guess_totals, self.log_shares, GUESS_PRIOR)
+        return evidence - guesses
 
 
-def _divergence(counts: Floats, totals: Floats, expected_logs: Floats, prior: float) -> float:
+def _divergence(counts: Floats, totals: ArrayLike, expected_logs: Floats, prior: float) -> float:
     """Return Dirichlets' Kullback-Leibler divergence from a symmetric prior, up to a constant."""
     log_beta = special.gammaln(counts).sum() - special.gammaln(totals).sum()
     return float(((counts - prior) * expected_logs).sum() - log_beta)

@@ -95,8 +95,8 @@ def _recent_ratings(*text_names: str) -> Callable[[int], list[tuple[Any, ...]]]:
     def rows(study_id: int) -> QuerySet[Rating, tuple[Any, ...]]:
         ratings = Rating.objects.standing().filter(place__participation__in=_recent(study_id))
         texts = (KeyTextTransform(name, "other_answers") for name in text_names)
-        columns = ("place__participation", "place__task", "answer", *texts)
-        return ratings.order_by("place__position").values_list(*columns)
+        in_order = ratings.order_by("place__position")
+        return in_order.values_list("place__participation", "place__task", "answer", *texts)
 
     return prepared(rows)
 
