@@ -1,4 +1,4 @@
-"""Review and open: what workers will see, what it will cost, and what opening fixes."""
+"""Review and open: what workers will see, what it will cost, and what opening freezes."""
 
 from typing import Any
 

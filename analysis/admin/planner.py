@@ -236,7 +236,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     studies = {plan.study for plan in chosen}
     study = studies.pop() if len(studies) == 1 else None
     if not 2 <= len(chosen) <= MOST_COMPARED:
-        messages.error(request, f"Choose two to {MOST_COMPARED} plans to compare.")
+        messages.error(request, f"Choose 2 to {MOST_COMPARED} plans to compare.")
         return _back_to_planner(study)
     summaries = [Summary(*read_plan(plan)) for plan in chosen]
     figures = [dict(each.result.figures) for each in summaries]

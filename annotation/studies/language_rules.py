@@ -59,7 +59,7 @@ def language_cautions(study: Study) -> Iterator[str]:
     if shipped := [code for code in translated if code.partition("-")[0] in _shipped_families()]:
         yield (
             f"Casebench’s translations into {_named(shipped)} were made by a language model. Have "
-            "a fluent speaker check the preview, above all the consent page: opening fixes them."
+            "a fluent speaker check the preview, above all the consent page. Opening freezes them."
         )
     if translated:
         default = set.intersection(*(set(others[code]["defaults"]) for code in translated))
