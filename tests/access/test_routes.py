@@ -37,7 +37,10 @@ WRITE = re.compile(r'(?:INSERT(?: OR \w+)? INTO|UPDATE|DELETE FROM) "(\w+)"')
 FORM = re.compile(r'<form[^>]*method="post".*?</form>', re.DOTALL)
 BOOKKEEPING = {"django_session", "annotation_apitoken", "annotation_sentform"}
 # Downloads that hold nothing that a study collected.
-NOT_LOGGED = {"study:protocol", "importing:template", "archives:settings", "api:settings_file"}
+NOT_LOGGED = {
+    *("study:protocol", "importing:template", "archives:settings", "api:settings_file"),
+    *("opening:preregistration", "api:preregistration"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -225,7 +228,7 @@ def test_viewer_changes_nothing_and_sees_no_recruiters_id_or_free_text(private):
             faults.append(f"{method} {address.path} shows who a worker is, or how to become one")
         # Django's own pages put their menus and dialogues inside the form.
         for form in [] if address.name.startswith("admin:") else FORM.findall(answer.text):
-            if re.search("<button(?! disabled)", form) and "/logout/" not in form:
+            if re.search('<button(?! disabled| type="button")', form) and "/logout/" not in form:
                 faults.append(f"{address.path} offers {form.partition('>')[0]}>")
 
     assert not faults, "\n".join(faults)

@@ -56,6 +56,7 @@ def test_from_picking_to_export(site, researcher, new_page):
     expect(expert.get_by_text("You have ruled on all your tasks")).to_be_visible()
 
     other = f"task_id,ruling,expert\n{second_task},b,Dr Lee\n".encode()
+    page.get_by_text("Import rulings from a file").click()
     page.set_input_files("[name=file]", {"name": "r.csv", "mimeType": "text/csv", "buffer": other})
     button(page, "Import the rulings").click()
     expect(page.get_by_text("1 ruled, 0 waiting, and 1 open")).to_be_visible()
