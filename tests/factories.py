@@ -115,7 +115,7 @@ def rate_all(participation, answer="safe", **options):
 
 def rate_at_pace(worker, seconds, **options):
     with time_machine.travel(timezone.now(), tick=False) as clock:
-        while worker.state == "rating":
+        while worker.state in ("rating", "expired"):
             clock.shift(timedelta(seconds=seconds))
             rate_next(worker, **options)
     return worker

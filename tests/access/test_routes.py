@@ -176,6 +176,7 @@ def test_nobody_gets_in_without_an_account(private, who):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.slow
 def test_owner_of_another_study_sees_and_changes_nothing(private):
     own = opened_study(slug="own")
     # Or its blinding would refuse requests before their ids were looked at.

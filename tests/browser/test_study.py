@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.browser.steps import answer, at_task, begin, button, choose, finish, open_reviewed_study
 from tests.browser.studies import CONTEXT, task_file
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 
 def test_study_goes_from_set_up_through_rating_to_export(researcher, new_page):

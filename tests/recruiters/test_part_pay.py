@@ -48,7 +48,7 @@ def test_erasure_waits_for_the_part_pay_of_somebody_idle(stops_elsewhere):
         worker = stop_after(begin(study), 1)
 
     with later(hours=3):
-        with pytest.raises(CasebenchError, match="stop them under Payments"):
+        with pytest.raises(CasebenchError, match="stop them under Collect"):
             erase_participation(participation=worker, by=None)
         stop_idle_workers(study=study, by=None)
     with pytest.raises(CasebenchError, match="still owed"):

@@ -10,6 +10,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 import annotation
 from tests.processes import Installation
 
@@ -22,6 +24,7 @@ NEW_FIELDS = """\
 """
 
 
+@pytest.mark.slow
 def test_a_later_release_with_new_settings_opens_what_the_first_stored(tmp_path):
     package = tmp_path / "release" / "annotation"
     shutil.copytree(Path(annotation.__file__).parent, package)

@@ -144,6 +144,7 @@ def test_every_documented_variable_is_still_read_and_documented(release):
 
 
 @each_release
+@pytest.mark.slow
 def test_database_opens_and_gives_the_same_results_under_the_same_json_keys(release, tmp_path):
     (tmp_path / "data").mkdir()
     database = lzma.decompress((release / "database.sqlite3.xz").read_bytes())
