@@ -201,7 +201,9 @@ def main() -> None:
     options = parser.parse_args()
     parts, wrong = {"earlier": EARLIER, "past": PAST, "within": WITHIN}, 0
     with ExitStack() as stack:
-        now, earlier = (stack.enter_context(scratch_installation()) for _ in range(2))
+        now = stack.enter_context(scratch_installation())
+        # It starts empty, because the earlier code would refuse a database made by today's.
+        earlier = Installation(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         code = subprocess.check_output(["git", "archive", options.commit], cwd=CHECKOUT)
         subprocess.run(["tar", "-x", "-C", earlier.folder], input=code, check=True)
         now.environment["PYTHONPATH"] = str(CHECKOUT)
@@ -212,7 +214,7 @@ def main() -> None:
             sides = [now, earlier] if part == "earlier" and options.commit != "HEAD" else [now]
             titles = zip(sides, ("now", options.commit), strict=False)
             print(f"{part:<54}" + "".join(f"  CPU s     MB  {title:<10}" for _, title in titles))
-            sides[-1].run("migrate")
+            assert sides[-1].run("migrate").returncode == 0
             for number, case in enumerate(parts[part]):
                 if options.only not in case.name:
                     continue
